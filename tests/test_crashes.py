@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import pytest
+from django.db import connection
 from harness import Client, first, until
 
 
@@ -143,3 +144,20 @@ def test_app_to_agent_to_workflow_to_a_person_across_a_kill(installation, api, p
     spans = Client(installation.url, api.token).ok("GET", f"/api/trace/{run['id']}/")["spans"]
     assert [span["name"] for span in spans if span["kind"] == "node"] == ["start", "book", "ask", "end"]
     assert {span["status"] for span in spans} == {"succeeded"}
+
+
+def test_the_database_ending_every_connection_costs_no_request_and_no_usage(company, provider):
+    if connection.vendor != "postgresql":
+        pytest.skip("SQLite has no server")
+    provider.script("chat", "half", go := threading.Event(), " whole")
+    with ThreadPoolExecutor(8) as pool:
+        assert all(pool.map(lambda _: company.api.ok("GET", "/api/agent/"), range(16)))  # each thread connects
+    run = started(company.api, agent="bot")
+    connection.cursor().execute(
+        "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity"
+        " WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    )
+    go.set()
+    assert [company.api.get("/api/agent/").status_code for _ in range(8)] == [200] * 8
+    assert company.api.stopped(run)["text"] == "half whole"
+    assert [day["calls"] for day in company.api.ok("GET", "/api/llm-usage/daily/")["results"]] == [1]

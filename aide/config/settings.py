@@ -1,4 +1,4 @@
-"""Every setting comes from an AIDE_* variable, and has a safe default. docs/settings.md lists them."""
+"""Every setting comes from an AIDE_* variable, and has a safe default. docs/operating.md lists them."""
 
 import os
 import secrets
@@ -215,6 +215,9 @@ elif not env("REDIS_URL"):
 CELERY_TASK_IGNORE_RESULT, CELERY_TASK_DEFAULT_QUEUE = True, "default"
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_PREFETCH_MULTIPLIER = 0  # messages carry no work, and a full prefetch stalls a thread pool for seconds
+CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = (
+    True  # none is acknowledged late, so it only stills a warning
+)
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_WORKER_REDIRECT_STDOUTS = False
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None

@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import hashlib
 import os
+import select
 import time
 import uuid
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -13,7 +14,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 import orjson
-from django.db import InterfaceError, OperationalError, connections, models, transaction
+from django.db import Error, InterfaceError, OperationalError, connections, models, transaction
 
 T = TypeVar("T")
 MAX_PARAMETERS = 30_000  # SQLite allows 32,766 in a statement
@@ -34,14 +35,31 @@ def first_id(at: datetime) -> uuid.UUID:
     return uuid.UUID(int=int(at.timestamp() * 1000) << 80)
 
 
+def is_outage(error: BaseException) -> bool:
+    """Whether PostgreSQL went away, and did not just refuse a statement. Its client's own errors have no state."""
+    state = getattr(error.__cause__, "sqlstate", "")
+    return isinstance(error, OperationalError | InterfaceError) and (state is None or state.startswith(("08", "57P")))
+
+
+def _hung_up(link: Any) -> bool:
+    """An idle connection to PostgreSQL has nothing to read, unless the server has ended it."""
+    if link.closed:
+        return True
+    (poll := select.poll()).register(link, select.POLLIN)
+    return bool(poll.poll(0))
+
+
 def _reconnecting(fn: Callable[..., T], *args: Any) -> T:
+    """These threads keep their connections. The check comes first, since `fn` may catch its own errors."""
+    connection = connections["default"]
+    if connection.vendor == "postgresql" and connection.connection is not None and _hung_up(connection.connection):
+        connection.close()
     try:
         return fn(*args)
-    except (OperationalError, InterfaceError):
-        connection = connections["default"]
-        if connection.connection is not None and connection.is_usable():
+    except Error as error:
+        if not is_outage(error):
             raise
-        connection.close()  # the server restarted since this thread last spoke to it
+        connection.close()  # it was lost without a word, or just now
         return fn(*args)
 
 

@@ -33,7 +33,9 @@ class Paused(BaseException):
 def as_failure(error: Exception) -> Failure:
     if isinstance(error, Failure):
         return error
-    log.error("A run failed unexpectedly", exc_info=error)
+    if db.is_outage(error):
+        return Failure("The database does not answer.", "unavailable", 503, retry_after=5)
+    log.error("Something failed unexpectedly", exc_info=error)
     return Failure(f"An unexpected {type(error).__name__}. The server's log has the details.", "internal", 500)
 
 

@@ -3,12 +3,13 @@
 import asyncio
 import contextvars
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from django.db import connection, models
+from django.db import Error, connection, models
 
 from aide.core import db, leases, loop
 from aide.llm import usage
@@ -36,6 +37,7 @@ SETTLED = (
     "token",
     "traceparent",
 )
+OUTAGE_SECONDS = 300
 log = logging.getLogger(__name__)
 
 
@@ -51,6 +53,7 @@ class Entry:
     rows: list[tuple[type[models.Model], dict[str, Any]]]
     calls: list[Usage]
     ends: bool
+    tried: bool = False
 
 
 class Journal:
@@ -121,17 +124,33 @@ async def _drain() -> None:
         _draining = False
 
 
+async def _outlasting(entries: list[Entry]) -> list[bool]:
+    """Waits out a restart of the database, since nothing else knows of these calls."""
+    deadline = time.monotonic() + OUTAGE_SECONDS
+    while True:
+        try:
+            return await db.write(_commit, entries)
+        except Error as error:
+            if not db.is_outage(error) or time.monotonic() > deadline:
+                raise
+        await asyncio.sleep(0.5)
+
+
 async def _write(entries: list[Entry]) -> list[bool]:
     try:
-        return await db.write(_commit, entries)
-    except Exception:
-        if len(entries) > 1:  # one run's bad row must not fail the others
+        return await _outlasting(entries)
+    except Exception as error:
+        if len(entries) > 1 and not db.is_outage(error):  # one run's bad row must not fail the others
             return [ok for entry in entries for ok in await _write([entry])]
-        log.exception("Run %s could not be stored", entries[0].run)
-        return [False]
+        log.exception("Runs could not be stored: %s", ", ".join(str(entry.run) for entry in entries))
+        return [False] * len(entries)
 
 
 def _commit(entries: list[Entry]) -> list[bool]:
+    for entry in entries:
+        if entry.tried:  # that commit may have gone through before its connection was lost
+            entry.calls = [call for call in entry.calls if not Usage.unscoped.filter(pk=call.pk).exists()]
+        entry.tried = True
     held = _holders([entry.run for entry in entries if entry.holder])
     written = [bool(entry.rows) and (entry.holder is None or entry.holder in held) for entry in entries]
     tables: dict[type[models.Model], dict[Any, dict[str, Any]]] = defaultdict(dict)
