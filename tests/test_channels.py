@@ -20,7 +20,7 @@ from test_intents import attendant
 
 from aide.console.site import url
 from aide.core.models import Group, Job
-from aide.messaging import replies
+from aide.messaging import answering, replies
 from aide.messaging.models import Channel, Delivery
 from aide.runs.models import Run
 from aide.sdk import Failure
@@ -270,7 +270,8 @@ def test_model_text_stays_text(provider, im):
 
 def test_a_long_reply_comes_whole_through_a_rate_limit_and_an_outage(company, provider, im):
     provider.script("chat", "长" * 3000)
-    im.refusals = [(429, {}), (503, {})]
+    busy = {Slack: (200, {"error": "rate_limited"}), Feishu: (400, {"code": 230020})}
+    im.refusals = [(429, {}), busy.get(type(im), (200, {"flowControlledStaffIdList": ["U1"]})), (503, {})]
     im.say("hi")
     assert [row.problem for row in settled(company)] == [""]
     assert [len(im.text(sent)) for sent in im.sent] == [1333, 1333, 334]
@@ -289,7 +290,7 @@ def test_a_refused_token_is_replaced_and_an_outage_is_not_retried_for_ever(compa
 
 @only(Slack)
 def test_a_failed_or_paused_run_gets_a_reply(company, provider, im):
-    people = [{"account": "U1", "user": company.member("user").user.username}]
+    people = [{"account": "U1", "user": (member := company.member("user")).user.username}]
     company.apply(channels={"im": {"people": people}})
     provider.fail("chat", 400)
     assert im.say("hi", group=True) == "Sorry, I could not answer that."
@@ -302,6 +303,23 @@ def test_a_failed_or_paused_run_gets_a_reply(company, provider, im):
     provider.script("chat", provider.calls(("clock", {})))
     assert im.say("hi").endswith("/inbox/")
     assert "cannot be given in this chat" in im.say("hi", group=True)
+
+    nodes = {"start": {"type": "start"}, "end": {"type": "end"}}
+    nodes |= {name: {"type": "human", "prompt": "Go on?"} for name in ("a", "b")}
+    nodes |= {name: {"type": "answer", "text": name} for name in ("One", "Two", "Three")}
+    edges = ["start -> One", "One -> a", "a -> Two", "Two -> b", "b -> Three", "Three -> end"]
+    flow = {"flow": {"nodes": nodes, "edges": edges}}
+    company.apply(workflows=flow, apps={"bot": {"target": "workflow/flow", "publish": True}})
+    im.sent.clear()
+    im.say("hi")
+    run = member.ok("GET", f"/api/run/{Run.unscoped.filter(tenant=company.tenant).first().pk}")
+    for _ in range(3):
+        settled(company)
+        answering.sweep()
+        settled(company)
+        run = member.resume(run, approved=True).json() if run["pause"] else run
+    assert [im.text(sent).split()[0] for sent in im.sent] == ["One", "Two", "Three"]
+    assert settled(company)[-1].message is None
 
 
 def test_an_acknowledged_message_outlives_its_process(installation, provider):

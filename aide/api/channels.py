@@ -1,6 +1,5 @@
 """The webhook that instant messengers call."""
 
-from functools import partial
 from typing import Any
 
 from django.dispatch import receiver
@@ -10,15 +9,12 @@ from ninja import Router
 from aide.api.errors import json_response
 from aide.core import db, loop
 from aide.core.access import acting_as
-from aide.core.jobs import JobType
-from aide.messaging import answering, deliveries
-from aide.publishing.runners import runnable
+from aide.messaging import deliveries
+from aide.messaging.answering import ANSWER, answer
 from aide.runs import handoffs
 from aide.sdk import Incoming
 
 router = Router(tags=["channels"])
-answer = partial(answering.answer, published=runnable.get)
-ANSWER = JobType("aide.api.channels.ANSWER", lambda pk: loop.wait(answer(pk)), deliveries.give_up)
 
 
 @receiver(handoffs.replied)

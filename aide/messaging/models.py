@@ -72,6 +72,7 @@ class Delivery(TenantModel):
 
     channel = models.ForeignKey(Channel, models.CASCADE, related_name="deliveries")
     digest = models.CharField(max_length=64, unique=True)
+    # An `Incoming`. It is kept, without its text, while its run is paused.
     message = OrderedJson(null=True)
     # The parts of the reply that are still to be sent, once there is one.
     unsent = OrderedJson(null=True)

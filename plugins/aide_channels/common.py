@@ -33,11 +33,12 @@ def recent(stamp: str, seconds: int, per_second: int = 1) -> bool:
 class Vendor(Channel):
     """A channel with a JSON API at `config.url`."""
 
-    # The codes with which it refuses an access token.
+    # The codes with which it refuses an access token, and those that mean "later", whatever the status.
     token_errors: ClassVar[tuple[object, ...]] = ()
+    busy_errors: ClassVar[tuple[object, ...]] = ()
 
-    def refusal(self, answer: Json) -> str:
-        """The error in an answer, whatever its status."""
+    def refusal(self, answer: Json) -> tuple[object, object]:
+        """The code of the error in an answer, if it has one, and what it says of it."""
         raise NotImplementedError
 
     async def call(self, path: str, body: Json | None = None, headers: Mapping[str, str] | None = None) -> Json:
@@ -46,22 +47,23 @@ class Vendor(Channel):
         headers = {"Content-Type": "application/json; charset=utf-8", **(headers or {})}
         for attempt in range(RETRIES + 1):
             async with self.http.request("POST" if body else "GET", url, headers=headers, json=body) as response:
-                status, data, after = response.status, await response.read(), response.headers.get("Retry-After", "")
+                status, data = response.status, await response.read()
+            try:
+                code, words = self.refusal(answer := dict(from_json(data)))
+            except (ValueError, TypeError):
+                code, words = "it is not a JSON object", ""
+            if status == 200 and not code:
+                return answer
+            after = response.headers.get("Retry-After") or response.headers.get("x-ogw-ratelimit-reset", "")
             wait = int(after) if after.isdecimal() else 2**attempt
-            if status != 429 or attempt == RETRIES or wait > LONGEST_WAIT:
+            if not (busy := status == 429 or code in self.busy_errors) or attempt == RETRIES or wait > LONGEST_WAIT:
                 break
             await asyncio.sleep(wait)
-        try:
-            answer = dict(from_json(data))
-            problem = self.refusal(answer)
-        except (ValueError, TypeError):
-            answer, problem = {}, "it is not a JSON object"
-        if problem or status != 200:
-            if revoked := answer.get("code") in self.token_errors:
-                _tokens.pop(tuple(self.config), None)
-            message = f"{self.label} answered {status}: {problem or 'the request failed'}."
-            raise Failure(message, "vendor", 502, transient=is_transient(status) or revoked)
-        return answer
+        if revoked := code in self.token_errors:
+            _tokens.pop(tuple(self.config), None)
+        problem = f"{words} ({code})" if words else code or "the request failed"
+        message = f"{self.label} answered {status}: {problem}."
+        raise Failure(message, "vendor", 502, transient=is_transient(status) or busy or revoked)
 
     async def token(self, issue: Callable[[], Awaitable[tuple[str, int]]]) -> str:
         """An access token, kept until shortly before its seconds run out."""

@@ -9,16 +9,23 @@ from pydantic_core import from_json
 from aide.sdk import Config, Incoming, Json
 from aide_channels.common import Vendor, address, recent, same, unsigned
 
+# A direct message that reached nobody is answered with 200, and its recipient in one of these.
+UNDELIVERED = ("flowControlledStaffIdList", "invalidStaffIdList", "filteredStaffIdList")
+
 
 class DingTalk(Vendor):
     """The robot of an internal DingTalk app, in HTTP mode."""
 
     name, label = "dingtalk", "DingTalk"
     token_errors = ("InvalidAuthentication",)
+    busy_errors = (
+        *("Forbidden.AccessDenied.QpsLimitForApi", "Forbidden.AccessDenied.QpsLimitForAppkeyAndApi"),
+        *("send.too.fast", "send.byToken.tooFast", "too.many.group", "too.many.people", UNDELIVERED[0]),
+    )
 
     class Config(Config):
         client_id: str = Field(min_length=1, description="The app's Client ID, or AppKey.")
-        client_secret: SecretStr = Field(description="Its Client Secret, or AppSecret.")
+        client_secret: SecretStr = Field(min_length=1, description="Its Client Secret, or AppSecret.")
         url: str = address("https://api.dingtalk.com", "The address of DingTalk's API.")
 
     def receive(self, headers: Mapping[str, str], body: bytes) -> Incoming | Json:
@@ -52,8 +59,8 @@ class DingTalk(Vendor):
         body |= {"robotCode": message.extra["robot"], "msgKey": "sampleText", "msgParam": content}
         await self.call(f"/v1.0/robot/{path}", body, {"x-acs-dingtalk-access-token": await self.token(self._issue)})
 
-    def refusal(self, answer: Json) -> str:
-        return f"{answer.get('message')} ({answer['code']})" if answer.get("code") else ""
+    def refusal(self, answer: Json) -> tuple[object, object]:
+        return next(filter(answer.get, UNDELIVERED), answer.get("code")), answer.get("message")
 
     async def _issue(self) -> tuple[str, int]:
         app = {"appKey": self.config.client_id, "appSecret": self.config.client_secret.get_secret_value()}

@@ -23,12 +23,17 @@ def decrypt(key: str, encrypted: str) -> bytes:
     return padded[: -padded[-1]]
 
 
+def _node(node: Json) -> str:
+    text = node.get("text") or node.get("user_id", "")
+    return text if node.get("href", text) == text else f"{text} ({node['href']})"
+
+
 def _text(message: Json) -> str:
     """Less the mentions that it starts with, and with names for the others."""
     if message["message_type"] not in ("text", "post"):
         return ""
     content = from_json(message["content"])
-    lines = ["".join(node.get("text") or node.get("user_id", "") for node in row) for row in content.get("content", ())]
+    lines = ["".join(map(_node, row)) for row in content.get("content", ())]
     text = content.get("text") or "\n".join([content.get("title") or "", *lines])
     names = {mention["key"]: f"@{mention['name']}" for mention in message.get("mentions") or ()}
     return re.sub(r"@_user_\d+", lambda key: names.get(key[0], key[0]), re.sub(r"^(\s*@_user_\d+)+", "", text))
@@ -38,13 +43,13 @@ class Feishu(Vendor):
     """The bot of a custom Feishu or Lark app."""
 
     name, label, knows_emails = "feishu", "Feishu or Lark", True
-    token_errors = (99991661, 99991663)
+    token_errors, busy_errors = (99991661, 99991663, 99991665), (99991400, 230020, 11232)
 
     class Config(Config):
         app_id: str = Field(min_length=1, description="From the app's credentials. It starts with cli_.")
         app_secret: SecretStr
         encrypt_key: SecretStr = Field(description="From its encryption strategy. Without one, events are not signed.")
-        verification_token: SecretStr
+        verification_token: SecretStr = Field(min_length=1)
         url: str = address("https://open.feishu.cn", "For Lark, https://open.larksuite.com.")
 
     def receive(self, headers: Mapping[str, str], body: bytes) -> Incoming | Json:
@@ -94,8 +99,8 @@ class Feishu(Vendor):
         path = f"im/v1/messages/{quote(message.id, safe='')}/reply"
         await self._api(path, {**body, "reply_in_thread": bool(message.thread)})
 
-    def refusal(self, answer: Json) -> str:
-        return "" if answer.get("code") == 0 else f"{answer.get('msg')} ({answer.get('code')})"
+    def refusal(self, answer: Json) -> tuple[object, object]:
+        return answer.get("code", "it has no code"), answer.get("msg")
 
     async def _api(self, path: str, body: Json | None = None) -> Json:
         return await self.call(f"/open-apis/{path}", body, {"Authorization": f"Bearer {await self.token(self._issue)}"})

@@ -18,9 +18,10 @@ class Slack(Vendor):
     """A Slack app's bot, over the Events API."""
 
     name, label, knows_emails = "slack", "Slack", True
+    busy_errors = ("ratelimited", "rate_limited", "service_unavailable")
 
     class Config(Config):
-        signing_secret: SecretStr = Field(description="From the app's Basic Information.")
+        signing_secret: SecretStr = Field(min_length=1, description="From the app's Basic Information.")
         bot_token: SecretStr = Field(description="The Bot User OAuth Token, which starts with xoxb-.")
         url: str = address("https://slack.com", "The address of Slack's API.")
 
@@ -59,8 +60,8 @@ class Slack(Vendor):
         where = {"channel": message.chat} | ({"thread_ts": message.thread} if message.thread else {})
         await self._api("chat.postMessage", {**where, **AS_TEXT, "text": html.escape(text, quote=False)})
 
-    def refusal(self, answer: Json) -> str:
-        return "" if answer.get("ok") else str(answer.get("error"))
+    def refusal(self, answer: Json) -> tuple[object, object]:
+        return None if answer.get("ok") else answer.get("error", "it is not ok"), answer.get("needed")
 
     async def _api(self, method: str, body: Json | None = None) -> Json:
         headers = {"Authorization": f"Bearer {self.config.bot_token.get_secret_value()}"}
