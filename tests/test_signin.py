@@ -260,8 +260,16 @@ def oidc(web):
 
 def test_an_id_token_must_be_the_providers_and_for_this_sign_in(company, oidc):
     oidc.set_up(company, create_users=True)
-    for oidc.forged in ({"aud": "other"}, {"iss": "other"}, {"exp": 1}, {"key": rsa.generate_private_key(65537, 2048)}):
-        assert "Invalid id_token" in oidc.visit(company)
+    other = rsa.generate_private_key(65537, 2048)
+    for cause, oidc.forged in {
+        "Audience": {"aud": "other"},
+        "issuer": {"iss": "other"},
+        "expired": {"exp": 1},
+        "Signature verification": {"key": other},
+    }.items():
+        assert cause in oidc.visit(company)
+    oidc.forged = {"iat": time.time() + 40}  # its clock is ahead
+    assert oidc.visit(company).startswith("sso-")
     for oidc.forged in ({"nonce": "other"}, {"sub": "other"}):
         assert "another sign-in" in oidc.visit(company)
 
@@ -384,14 +392,15 @@ def test_private_addresses_are_refused_even_when_discovered(web, company, vendor
 def test_feishu(web, company, vendor):
     user, session = person(company), Visitor(web)
     vendor.replies = {
-        "/open-apis/auth/v3/app_access_token/internal/": {"app_access_token": "app-token"},
-        "/open-apis/authen/v1/access_token": {"data": {"access_token": "user-token"}},
+        "/open-apis/authen/v2/oauth/token": {"code": 0, "access_token": "user-token"},
         "/open-apis/authen/v1/user_info": {"data": (profile := {"open_id": "ou_1", "email": user.email})},
     }
     company.apply(identity_providers={"sso": vendor.own | {"type": "feishu", "match_email": True}})
     come_back(session, company, code="the-code")
     assert session.who.startswith("sso-")
-    for sent, request in zip(("hush", "the-code", "Bearer user-token"), vendor.seen.values(), strict=True):
+    for sent, request in zip(
+        ('"the-code","client_id":"aide","client_secret":"hush"', "Bearer user-token"), vendor.seen.values(), strict=True
+    ):
         assert sent in request
     profile |= {"open_id": "ou_2", "enterprise_email": user.email}
     come_back(session, company, code="the-code")

@@ -1,6 +1,5 @@
 """The settings for signing in."""
 
-# allauth's clients for identity providers need no app of their own, so they load when somebody first uses one.
 SIGNIN_APPS = ["allauth", "allauth.account", "allauth.mfa", "aide.signin"]
 SIGNIN_MIDDLEWARE = ["allauth.account.middleware.AccountMiddleware"]
 AUTHENTICATION_BACKENDS = ["aide.core.auth.Backend"]
@@ -19,6 +18,5 @@ CACHES = {
 }
 ACCOUNT_ADAPTER = "aide.signin.attempts.Adapter"
 ACCOUNT_RATE_LIMITS = {"login_failed": "5/15m/key"}  # not by address: behind a proxy everybody has the same one
-SOCIALACCOUNT_ADAPTER = "aide.signin.outbound.Adapter"
 MFA_ADAPTER = "aide.signin.secrets.Adapter"
 MFA_TOTP_ISSUER, MFA_TOTP_TOLERANCE = "Fusion AIDE", 1

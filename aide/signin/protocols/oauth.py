@@ -1,15 +1,21 @@
-"""The providers that hand over a code, which allauth's clients exchange."""
+"""The providers that hand over a code, which is exchanged for a token."""
 
+from base64 import b64encode
 from collections.abc import Mapping
 from secrets import token_urlsafe
 from typing import Any
+from urllib.parse import quote_plus, urlencode, urlsplit
 
-from django.utils.module_loading import import_string
+import orjson
 from pydantic import Field, SecretStr
 
 from aide import sdk
+from aide.core import loop
 from aide.sdk import Failure, Json
 from aide.signin.protocols.base import Origin, Person, Protocol, text
+
+# How many seconds a provider's clock may differ from ours.
+SKEW = 60
 
 
 class Credentials(sdk.Config):
@@ -18,19 +24,31 @@ class Credentials(sdk.Config):
 
 
 class OAuth(Protocol):
-    def client(self, kind: str, token_url: str, **options: Any) -> Any:
-        secret = self.config.client_secret.get_secret_value()
-        client = import_string(f"allauth.socialaccount.providers.{kind}")
-        return client(None, self.config.client_id, secret, "POST", token_url, self.callback, **options)
+    @property
+    def secret(self) -> str:
+        return self.config.client_secret.get_secret_value()
 
-    def fetch(self, url: str, headers: dict[str, str] | None = None) -> Any:
-        from aide.signin import outbound
+    def fetch(self, url: str, headers: dict[str, str] | None = None, **body: Any) -> Any:
+        """POST if there is `json` or `data`, else GET."""
 
-        return outbound.fetch(url, headers)
+        async def exchange() -> Any:
+            sent = {"Accept": "application/json", **(headers or {})}
+            async with self.http.request("POST" if body else "GET", url, headers=sent, timeout=10, **body) as response:
+                data = await response.read()
+            if response.status != 200:
+                raise ValueError(f"{urlsplit(url).hostname} answered {response.status}: {data.decode(errors='ignore')}")
+            return orjson.loads(data)
 
-    def send(self, client: Any, url: str, scopes: list[str], kept: Json, **query: str) -> tuple[str, str, Json]:
-        client.state = token_urlsafe()
-        return client.get_redirect_url(url, scopes, query), client.state, kept
+        return loop.wait(exchange())
+
+    def send(self, url: str, scopes: list[str], kept: Json, **query: str) -> tuple[str, str, Json]:
+        query |= {"response_type": "code", "client_id": self.config.client_id, "redirect_uri": self.callback}
+        query |= {"state": token_urlsafe()} | ({"scope": " ".join(dict.fromkeys(scopes))} if scopes else {})
+        return f"{url}{'&' if '?' in url else '?'}{urlencode(query)}", query["state"], kept
+
+    def grant(self, query: Mapping[str, Any]) -> Json:
+        own = {"client_id": self.config.client_id, "client_secret": self.secret, "redirect_uri": self.callback}
+        return {"grant_type": "authorization_code", "code": query["code"], **own}
 
 
 class Oidc(OAuth):
@@ -42,27 +60,37 @@ class Oidc(OAuth):
         url: Origin = Field(description="The issuer: the address before /.well-known/openid-configuration.")
         scopes: list[str] = Field(["openid", "profile", "email"], description="Some providers need groups too.")
 
-    def discover(self) -> tuple[Json, Any]:
-        about = self.fetch(self.config.url.partition("/.well-known/")[0] + "/.well-known/openid-configuration")
-        basic = "client_secret_post" not in about.get("token_endpoint_auth_methods_supported", ())
-        return about, self.client("oauth2.client.OAuth2Client", about["token_endpoint"], basic_auth=basic)
+    def discover(self) -> Json:
+        return self.fetch(self.config.url.partition("/.well-known/")[0] + "/.well-known/openid-configuration")
 
     def start(self) -> tuple[str, str, Json]:
         from allauth.socialaccount.providers.oauth2.utils import generate_code_challenge
 
-        (about, client), query = self.discover(), generate_code_challenge() | {"nonce": token_urlsafe()}
+        query = generate_code_challenge() | {"nonce": token_urlsafe()}
         kept = {"verifier": query.pop("code_verifier"), "nonce": query["nonce"]}
-        return self.send(client, about["authorization_endpoint"], ["openid", *self.config.scopes], kept, **query)
+        return self.send(self.discover()["authorization_endpoint"], ["openid", *self.config.scopes], kept, **query)
+
+    def tokens(self, about: Json, form: Json) -> Json:
+        """By Basic wherever it is offered, since that is what a client is registered with by default."""
+        headers = {"Content-Type": "application/x-www-form-urlencoded"}
+        if "client_secret_basic" in about.get("token_endpoint_auth_methods_supported", ["client_secret_basic"]):
+            pair = ":".join(quote_plus(form.pop(name)) for name in ("client_id", "client_secret"))
+            headers["Authorization"] = f"Basic {b64encode(pair.encode()).decode()}"
+        return self.fetch(about["token_endpoint"], headers, data=urlencode(form).encode())
+
+    def verified(self, about: Json, token: str) -> Json:
+        import jwt
+
+        kid, keys = jwt.get_unverified_header(token).get("kid"), self.fetch(about["jwks_uri"])["keys"]
+        # A provider with one key need not name it.
+        if not (keys := [key for key in keys if key.get("use") != "enc" and kid in (None, key.get("kid"))]):
+            raise ValueError("the ID token's key is not among its keys")
+        key, expected = jwt.PyJWK(keys[0]), {"issuer": about["issuer"], "audience": self.config.client_id}
+        return jwt.decode(token, key, [key.algorithm_name], {"require": ["exp", "sub"]}, leeway=SKEW, **expected)
 
     def finish(self, query: Mapping[str, Any], kept: Json) -> Person:
-        from allauth.socialaccount.internal import jwtkit
-
-        about, client = self.discover()
-        tokens = client.get_access_token(query["code"], kept["verifier"])
-        expected = {"issuer": about["issuer"], "audience": self.config.client_id, "keys_url": about["jwks_uri"]}
-        signed = info = jwtkit.verify_and_decode(
-            credential=tokens["id_token"], lookup_kid=jwtkit.lookup_kid_jwk, **expected
-        )
+        tokens = self.tokens(about := self.discover(), self.grant(query) | {"code_verifier": kept["verifier"]})
+        signed = info = self.verified(about, tokens["id_token"])
         if "userinfo_endpoint" in about:
             info = self.fetch(about["userinfo_endpoint"], {"Authorization": f"Bearer {tokens['access_token']}"})
         if signed.get("nonce") != kept["nonce"] or info["sub"] != signed["sub"]:
@@ -79,17 +107,15 @@ class Feishu(OAuth):
 
     class Config(Credentials):
         url: Origin = Field("https://open.feishu.cn", description="For Lark, https://open.larksuite.com.")
-
-    def api(self) -> Any:
-        client = self.client("feishu.client.FeishuOAuth2Client", f"{self.config.url}/open-apis/authen/v1/access_token")
-        client.app_access_token_url = f"{self.config.url}/open-apis/auth/v3/app_access_token/internal/"
-        return client
+        scopes: list[str] = Field([], description="The enterprise email needs contact:user.employee:readonly.")
 
     def start(self) -> tuple[str, str, Json]:
-        return self.send(self.api(), f"{self.config.url}/open-apis/authen/v1/index", [], {})
+        accounts = self.config.url.replace("//open.", "//accounts.")
+        return self.send(f"{accounts}/open-apis/authen/v1/authorize", self.config.scopes, {})
 
     def finish(self, query: Mapping[str, Any], kept: Json) -> Person:
-        bearer = {"Authorization": f"Bearer {self.api().get_access_token(query['code'])['access_token']}"}
+        tokens = self.fetch(f"{self.config.url}/open-apis/authen/v2/oauth/token", json=self.grant(query))
+        bearer = {"Authorization": f"Bearer {tokens['access_token']}"}
         info = self.fetch(f"{self.config.url}/open-apis/authen/v1/user_info", bearer)["data"]
         email = text(info.get("enterprise_email"))  # the organisation's own mailbox; nobody checks `email`
         return Person(self.config.client_id, text(info["open_id"]), text(info.get("name")), email, info)
@@ -105,17 +131,16 @@ class DingTalk(OAuth):
         url: Origin = Field("https://api.dingtalk.com", description="The address of DingTalk's API.")
         login_url: Origin = Field("https://login.dingtalk.com", description="Where people sign in.")
 
-    def api(self) -> Any:
-        return self.client("dingtalk.client.DingTalkOAuth2Client", f"{self.config.url}/v1.0/oauth2/userAccessToken")
-
     def start(self) -> tuple[str, str, Json]:
         query = {"prompt": "consent", "corpId": self.config.corp_id}
-        return self.send(self.api(), f"{self.config.login_url}/oauth2/auth", ["openid", "corpid"], {}, **query)
+        return self.send(f"{self.config.login_url}/oauth2/auth", ["openid", "corpid"], {}, **query)
 
     def finish(self, query: Mapping[str, Any], kept: Json) -> Person:
-        tokens = self.api().get_access_token(query.get("authCode") or query["code"])
+        grant = {"grantType": "authorization_code", "code": query.get("authCode") or query["code"]}
+        grant |= {"clientId": self.config.client_id, "clientSecret": self.secret}
+        tokens = self.fetch(f"{self.config.url}/v1.0/oauth2/userAccessToken", json=grant)
         if tokens.get("corpId") != self.config.corp_id:
             raise Failure("You did not sign in to DingTalk as a member of this organisation.", status=403)
-        header = {"x-acs-dingtalk-access-token": tokens["access_token"]}
+        header = {"x-acs-dingtalk-access-token": tokens["accessToken"]}
         info = self.fetch(f"{self.config.url}/v1.0/contact/users/me", header)
         return Person(self.config.client_id, text(info["openId"]), text(info.get("nick")), "", info)
