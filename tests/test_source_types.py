@@ -45,13 +45,15 @@ def test_links(provider):
     async def page(request):
         return web.Response(body="你好".encode("gbk"), content_type="text/html", charset="gbk")
 
-    provider.routes |= {"/p.html": page, "/a.pdf": answers(429)}
+    provider.routes |= {"/p.html": page, "/a.pdf": answers(429), "/1/b.pdf": answers(301)}
     urls = [f"{provider.origin}/{path}" for path in ("p.html?x=1", "a.pdf", "1/b.pdf", "2/b.pdf")]
     items, host = listed(Links, urls=urls), urlsplit(provider.origin).netloc
     assert list(items) == [f"{host}/p.html?x=1", "a.pdf", f"{host}/1/b.pdf", f"{host}/2/b.pdf"]
     assert body(items[f"{host}/p.html?x=1"]) == "你好"
     with pytest.raises(Failure, match="too many requests"):
         body(items["a.pdf"])
+    with pytest.raises(Failure, match="another region"):  # S3 gives no Location
+        body(items[f"{host}/1/b.pdf"])
     with pytest.raises(Failure, match="private address"):
         body(listed(Links, False, urls=urls)["a.pdf"])
 
@@ -73,11 +75,13 @@ def test_confluence(provider, email, path, scheme):
     last = {"results": [page("3", readers=[{"name": "hr"}]), page("4", "9"), page("5", "1")], "_links": {}}
     code = "<ac:plain-text-body><![CDATA[a < b]]></ac:plain-text-body>"
     provider.routes[f"/rest/api/content{path}"] = answers(first, 429, last, first, 500)
-    provider.routes["/rest/api/content/1"] = answers({"title": "T", "body": {"storage": {"value": code}}})
+    code += '<time datetime="2030-01-02" /> <ac:link><ri:page ri:content-title="VPN" /></ac:link>'
+    stored = {"title": "T", "body": {"storage": {"value": code}}}
+    provider.routes["/api/v2/pages/1" if email else "/rest/api/content/1"] = answers(stored)
     fields = {"url": provider.origin, "space": "S", "email": email, "token": "t"}
     items = listed(Confluence, **fields)
     assert [name for name, item in items.items() if not item.restricted] == ["1", "5"]
-    assert body(items["1"]) == "<h1>T</h1><pre>a &lt; b</pre>"
+    assert body(items["1"]) == "<h1>T</h1><pre>a &lt; b</pre>2030-01-02 <ac:link>VPN</ac:link>"
     sent = {(one["headers"]["Host"], one["headers"]["Authorization"].split()[0]) for one in provider.requests}
     assert sent == {(urlsplit(provider.origin).netloc, scheme)}
     with pytest.raises(Failure, match="500"):

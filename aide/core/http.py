@@ -37,6 +37,10 @@ def is_allowed(address: str, listed: bool = True) -> bool:
     return ip.is_global and not (ip.is_multicast or ip.is_reserved)
 
 
+def _url(text: str) -> URL:
+    return URL(text, encoded=bool(ENCODED.fullmatch(text)))  # as it is, since a signature may cover it
+
+
 def _guarded_socket(info: aiohttp.AddrInfoType) -> socket.socket:
     """Checks the address that is about to be dialled, which no spelling of a host or second DNS answer can evade."""
     family, kind, protocol, _, address = info
@@ -59,7 +63,8 @@ async def _proxy_for(host: str) -> str | None:
 def _session(guarded: bool) -> aiohttp.ClientSession:
     if guarded not in _sessions:
         connector = aiohttp.TCPConnector(limit=0, socket_factory=_guarded_socket if guarded else None)
-        _sessions[guarded] = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+        jar, headers = aiohttp.DummyCookieJar(), {"User-Agent": "fusion-aide"}
+        _sessions[guarded] = aiohttp.ClientSession(connector=connector, cookie_jar=jar, headers=headers)
     return _sessions[guarded]
 
 
@@ -125,7 +130,7 @@ class Client:
         }
         host = "The address"
         try:
-            address = URL(url, encoded=bool(ENCODED.fullmatch(url)))  # as it is, since a signature may cover it
+            address = _url(url)
             host = address.host or host
             try:
                 response = await self._send(method, address, options)
@@ -161,10 +166,11 @@ class Client:
             sent = options if same_origin else {**options, "headers": None}  # headers may hold credentials
             proxy = await _proxy_for(url.host)
             response = await _session(guarded and not proxy).request(method, url, proxy=proxy, **sent)
-            if method != "GET" or response.status not in (301, 302, 303, 307, 308):
+            location = response.headers.get("Location")
+            if method != "GET" or response.status not in (301, 302, 303, 307, 308) or not location:
                 return response
             response.close()
-            url = url.join(URL(response.headers.get("Location", "")))
+            url = url.join(_url(location))
         raise Failure(f"{first.host} redirected more than {MAX_REDIRECTS} times.", "unreachable", 502)
 
 

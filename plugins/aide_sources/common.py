@@ -11,6 +11,7 @@ from aide.sdk import Content, Failure, Http
 MAX_BYTES = 100 << 20
 RETRIES, LONGEST_WAIT = 4, 60
 CAUSES = {401: "the credentials were refused", 403: "access was denied", 404: "not found", 429: "too many requests"}
+CAUSES[301] = "it has moved, and a bucket may be in another region"
 
 
 async def fetch(http: Http, url: str, headers: Mapping[str, str] | None = None) -> tuple[bytes, str]:

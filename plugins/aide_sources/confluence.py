@@ -24,6 +24,11 @@ def _is_open(read: Any) -> bool:
 def _as_html(storage: str) -> str:
     body = re.sub(r"<!\[CDATA\[(.*?)]]>", lambda found: html.escape(found[1]), storage, flags=re.S)
     body = re.sub(r'<ac:parameter (?!ac:name="title")[^<>]*>[^<]*</ac:parameter>', "", body)
+    body = re.sub(r"<ac:task-(id|uuid)>[^<]*</ac:task-\1>", "", body).replace("</ac:task-status>", ": ")
+    # Dates, and links that show their target's name, have their text in an attribute.
+    body = re.sub(r'<time datetime="([^"<]*)"\s*/>', r"\1", body)
+    body = re.sub(r'<ri:\w+[^<>]*? ri:(?:content-title|filename)="([^"<]*)"[^<>]*/>\s*(?=</ac:link>)', r"\1", body)
+    body = re.sub(r"<(/?)ac:task>", r"<\1p>", body)
     return re.sub(r"<(/?)ac:plain-text-body>", r"<\1pre>", body)
 
 
@@ -81,11 +86,11 @@ class Confluence(Source):
         return pages
 
     async def _load(self, key: str) -> Content:
+        cloud, own = f"/api/v2/pages/{key}?body-format=storage", f"/rest/api/content/{key}?expand=body.storage"
         with expecting(self.label):
-            page = await self._get(f"/rest/api/content/{key}?expand=body.storage")
-            return await text(
-                f"<h1>{html.escape(page['title'])}</h1>{_as_html(page['body']['storage']['value'])}", ".html"
-            )
+            page = await self._get(cloud if self.config.email else own)
+            body = _as_html(page["body"]["storage"]["value"])
+            return await text(f"<h1>{html.escape(page['title'])}</h1>{body}", ".html")
 
     async def _get(self, path: str) -> Any:
         email, token = self.config.email, self.config.token.get_secret_value()

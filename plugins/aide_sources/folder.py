@@ -29,7 +29,7 @@ def _read(root: Path, path: Path) -> Content:
 
 
 def _walk(root: Path, folder: Path) -> Iterator[Item]:
-    for path in sorted(path for path in folder.iterdir() if not path.name.startswith(".")):
+    for path in sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$"))):
         if not path.is_symlink() and path.is_dir():
             yield from _walk(root, path)
         elif real := _target(root, path):

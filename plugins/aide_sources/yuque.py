@@ -45,6 +45,5 @@ class Yuque(Source):
 
     async def _get(self, path: str) -> Any:
         await asyncio.sleep(0.01)  # Yuque allows 100 requests a second
-        headers = {"X-Auth-Token": self.config.token.get_secret_value(), "User-Agent": "fusion-aide"}
         url = f"{self.config.url.rstrip('/')}/api/v2/repos/{self.config.book}{path}"
-        return await fetch_json(self.http, url, headers)
+        return await fetch_json(self.http, url, {"X-Auth-Token": self.config.token.get_secret_value()})
