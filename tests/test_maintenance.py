@@ -1,5 +1,6 @@
 """Backup, restore and the doctor, by the real commands."""
 
+import base64
 import gzip
 import json
 import shutil
@@ -14,6 +15,8 @@ import pytest
 from conftest import MAIL_PORT
 from harness import ROOT, SERVER_URL, Client, Installation, free_port, until
 
+from aide.cli.backups import restoring, saving
+from aide.knowledge.models import Document
 from aide.testing import ScriptedProvider
 
 KEY = "a-long-enough-key-for-the-tests-of-maintenance"
@@ -98,7 +101,7 @@ def made():
         made.file = app.ok("POST", "/api/app-runtime/files", files={"file": ("a.txt", b"mine")})["id"]
         made.run, made.gone = app.chat("My name is Ada.", attachments=[made.file]), gone
         made.seen, done = seen(site, made), threading.Event()
-        (site.home / "files/deleted").symlink_to("nowhere")  # listed, but gone when it is opened
+        (site.home / "files" / sql(site, "SELECT file FROM knowledge_document WHERE name = 'many.md'")[0][0]).unlink()
 
         def talk():
             statuses = []
@@ -128,10 +131,33 @@ def fresh(installation):
 def test_a_backup_is_private_and_never_overwrites(made):
     before = made.path.read_bytes()
     assert made.path.stat().st_mode & 0o777 == 0o600
-    assert "secret key" in made.said.stdout and "1 files were deleted" in made.said.stdout
+    assert "secret key" in made.said.stdout and "1 files of documents" in made.said.stdout
     assert KEY.encode() not in gzip.decompress(before) and b"hunter2" not in gzip.decompress(before)
     assert "exists already" in made.site.run("backup", made.path, check=False).stderr
     assert made.path.read_bytes() == before and not list(made.site.home.glob("*.partial"))
+
+
+def test_a_backup_has_the_file_of_each_row_while_documents_are_replaced(company, tmp_path, monkeypatch):
+    api, copy, versions = company.with_knowledge(), saving._copy, [b"Third.", b"Second."]
+    document = api.upload("a.md", b"First.")["id"]
+    mine = f"documents/{company.tenant.pk}/"
+
+    def replacing(name, write):
+        """The first version is replaced once it is copied, and the second just before."""
+        if not name.startswith(mine):
+            return True
+        found = len(versions) != 1 and copy(name, write)
+        if versions:
+            api.upload("a.md", versions.pop())
+        return found or copy(name, write)
+
+    monkeypatch.setattr(saving, "_copy", replacing)
+    monkeypatch.setattr(saving.tables, "read", lambda model: ())  # other tests' rows
+    path = tmp_path / "saved.aide"
+    assert saving.save(path)["missing"] == 0
+    files = {name: pieces for name, pieces in contents(path).items() if name and name.startswith(mine)}
+    assert files.pop(Document.unscoped.get(pk=document).file) == [base64.b64encode(b"Third.").decode()]
+    assert len(files) == 1 and files.keys() <= set(restoring.verified(path)["dropped"])
 
 
 def test_a_restored_installation_is_the_same(made, fresh):

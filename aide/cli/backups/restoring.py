@@ -34,11 +34,11 @@ def verified(path: Path) -> Json:
     """Reads all of it, and gives its heading."""
     heading: Json = {}
     for section, _ in archive.sections(path):
-        heading = heading or section
+        heading = section if "migrations" in section else heading
         name = str(section.get("file", "none"))
         if {"", ".", ".."} & set(name.split("/")) or re.search(r"[\\\0]|^\w:", name):
             raise Failure(f"{path} holds a path that leaves the store: {name!r}.")
-    if not heading.keys() >= {"migrations", "keys", "last_ids"}:
+    if not heading.keys() >= {"migrations", "keys", "last_ids", "dropped"}:
         raise Failure(f"{path} is not a Fusion AIDE backup.")
     return heading
 
@@ -90,7 +90,7 @@ def _put(name: str, pieces: Iterator[str], undo: ExitStack) -> None:
 
 def restore(path: Path, heading: Json) -> None:
     migrations = [(app, name) for app, name in heading["migrations"]]
-    models = tables.at(migrations, str(path))
+    models, dropped = tables.at(migrations, str(path)), set(heading["dropped"])
     with ExitStack() as undo:
         with connection.constraint_checks_disabled(), transaction.atomic():
             _clear()
@@ -98,7 +98,7 @@ def restore(path: Path, heading: Json) -> None:
             _migrate(migrations)
             connection.ops.execute_sql_flush(connection.ops.sql_flush(no_style(), list(models)))  # what they seeded
             for section, lines in archive.sections(path):
-                if "file" in section:
+                if "file" in section and section["file"] not in dropped:
                     _put(section["file"], lines, undo)
                 elif table := section.get("table"):
                     try:

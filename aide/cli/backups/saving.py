@@ -3,9 +3,10 @@
 import hmac
 from base64 import b64encode
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from django.core.files.storage import default_storage
 from django.db import connection, transaction
@@ -13,6 +14,8 @@ from django.db.migrations.loader import MigrationLoader
 
 from aide.cli.backups import archive, tables
 from aide.core.secrets import keys
+from aide.knowledge.models import Document
+from aide.runs.models import Attachment
 
 PIECE = 1 << 20
 
@@ -25,7 +28,8 @@ def key_marks() -> list[str]:
 @contextmanager
 def _snapshot() -> Iterator[None]:
     connection.ensure_connection()
-    vars(connection)["transaction_mode"] = "DEFERRED"  # on SQLite, the usual mode would take the write lock
+    # On SQLite, the usual mode would take the write lock.
+    connection.transaction_mode = "DEFERRED"  # type: ignore[attr-defined]
     with transaction.atomic():
         if connection.vendor == "postgresql":
             connection.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
@@ -33,39 +37,48 @@ def _snapshot() -> Iterator[None]:
     connection.close()  # the next one has the usual mode
 
 
-def _stored_files(folder: str = "") -> Iterator[str]:
-    with suppress(FileNotFoundError):
-        folders, names = default_storage.listdir(folder)
-        yield from (folder + name for name in names if name)
-        for name in folders:
-            yield from _stored_files(f"{folder}{name}/")
+def _named_files() -> set[str]:
+    documents = Document.unscoped.exclude(file="").values_list("file", flat=True)
+    return {*documents, *(attachment.path for attachment in Attachment.unscoped.only("tenant").iterator())}
+
+
+def _copy(name: str, write: Callable[[Any], object]) -> bool:
+    """Whether the file was there."""
+    with ExitStack() as stack:
+        try:
+            piece = (file := stack.enter_context(default_storage.open(name))).read(PIECE)
+        except Exception as error:  # some stores have an error of their own for a missing file
+            if not isinstance(error, FileNotFoundError) and default_storage.exists(name):
+                raise
+            return False
+        write({"file": name})
+        while piece:
+            write(b64encode(piece).decode())
+            piece = file.read(PIECE)
+    return True
+
+
+def _rows(dropped: list[str], write: Callable[[Any], object]) -> int:
+    loader, count = MigrationLoader(connection), 0
+    migrations = sorted(key for key in loader.applied_migrations if key[0] in loader.migrated_apps)
+    models = tables.at(migrations, "The database")
+    write({"migrations": migrations, "keys": key_marks(), "last_ids": tables.last_ids(models), "dropped": dropped})
+    for table, model in models.items():
+        write({"table": table, "columns": list(tables.fields(model))})
+        for row in tables.read(model):
+            write(row)
+            count += 1
+    return count
 
 
 def save(path: Path) -> Counter[str]:
-    counts = Counter(rows=0, files=0, vanished=0)
+    """Copies the files first, then takes snapshots until one names no file that was deleted before it was copied."""
     with archive.writing(path) as write:
-        with _snapshot():
-            loader = MigrationLoader(connection)
-            migrations = sorted(key for key in loader.applied_migrations if key[0] in loader.migrated_apps)
-            models = tables.at(migrations, "The database")
-            write({"migrations": migrations, "keys": key_marks(), "last_ids": tables.last_ids(models)})
-            for table, model in models.items():
-                write({"table": table, "columns": list(tables.fields(model))})
-                for row in tables.read(model):
-                    write(row)
-                    counts["rows"] += 1
-        for name in _stored_files():  # after the rows, since a file is stored before the row that names it
-            with ExitStack() as stack:
-                try:
-                    piece = (file := stack.enter_context(default_storage.open(name))).read(PIECE)
-                except Exception as error:  # some stores have an error of their own for a missing file
-                    if not isinstance(error, FileNotFoundError) and default_storage.exists(name):
-                        raise
-                    counts["vanished"] += 1
-                    continue
-                write({"file": name})
-                counts["files"] += 1
-                while piece:
-                    write(b64encode(piece).decode())
-                    piece = file.read(PIECE)
-    return counts
+        copied = {name: _copy(name, write) for name in sorted(_named_files())}
+        while True:
+            with _snapshot():
+                named = _named_files()
+                copied |= (late := {name: _copy(name, write) for name in sorted(named - copied.keys())})
+                if all(late.values()):
+                    rows, files = _rows(sorted(copied.keys() - named), write), sum(copied[name] for name in named)
+                    return Counter(rows=rows, files=files, missing=len(named) - files)

@@ -20,7 +20,7 @@ class Command(base.Command):
         with errors.reported("No backup was made."):
             counts = saving.save(options["file"])
         self.stdout.write(f"Saved {counts['rows']:,} rows and {counts['files']:,} files to {options['file']}.")
-        if counts["vanished"]:
-            self.stdout.write(f"{counts['vanished']:,} files were deleted meanwhile, and are left out.")
+        if counts["missing"]:
+            self.stdout.write(f"{counts['missing']:,} files of documents or attachments are missing from the store.")
         where = f"AIDE_SECRET_KEY, or else {settings.HOME / 'secret.key'}"
         self.stdout.write(f"It does not hold the secret key ({where}). Keep that too, in another place.")
