@@ -1,12 +1,16 @@
 """Writes a table of people, with their groups and cost centres: all of it or none."""
 
 import re
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Q
+from django.db.models.functions import Lower
 
+from aide.core import audit
 from aide.core.access import current, require
 from aide.core.models import CostCentre, Group, Role, User
 from aide.core.tables import Table
@@ -28,6 +32,7 @@ HEADINGS = {
     "cost_centre": "costcentre costcenter 成本中心",
     "active": "active isactive enabled status 启用 是否启用 状态",
 }
+RELATIONS = {"groups": Group, "roles": Role}
 SHEET = Table(HEADINGS, 2000, 1 << 20)
 
 
@@ -38,51 +43,51 @@ class Roster:
         require("change", User)
         rows, self.ignored = SHEET.read(text)
         self.changes: list[str] = []
-        self._created: list[User] = []
-        problems, first = [], dict[str, int]()
+        self._named, self._usual_roles = cache(self._find), set(Role.objects.filter(key="user"))
+        problems, first, planned = [], dict[str, int](), []
+        names = {number: User.normalize_username(row.get("username", "")) for number, row in rows.items()}
         with transaction.atomic():
-            for number, row in rows.items():
+            known = _users(list(names.values()))
+            for number, name in names.items():
                 try:
-                    if not (name := User.normalize_username(row.get("username", ""))):
+                    if not name:
                         raise Failure("it has no username.")
                     if first.setdefault(name.lower(), number) != number:
                         raise Failure(f"{name} is in row {first[name.lower()]} too.")
-                    self._write(name, row)
+                    user = known.get(name) or known.get(name.lower()) or User(username=name)
+                    planned.append((user, self._plan(user, rows[number])))
                 except Failure as failure:
                     problems.append(f"Row {number}: {failure.message}")
             if problems:
                 more = [f"And {len(problems) - 20} more rows."] * (len(problems) > 20)
                 raise Failure("\n".join(["Nothing was imported.", *problems[:20], *more]))
+            created = [] if dry_run else _write(planned)
             transaction.set_rollback(dry_run)
-        self.invitations = {user.username: links.invite(user) for user in self._created if invite and not dry_run}
+        self.invitations = {user.username: links.invite(user) for user in created if invite}
 
-    def _write(self, name: str, row: dict[str, str]) -> None:
-        user = User.unscoped.filter(username=name).first() or User.unscoped.filter(username__iexact=name).first()
-        if user and user.tenant_id != current().tenant_id:
-            raise Failure(f"the username {name} is taken.")
-        if user and user.is_superuser:
-            raise Failure(f"{name} is a superuser, whom no import may change.")
+    def _plan(self, user: User, row: dict[str, str]) -> dict[str, Any]:
+        """What changes. The user's own fields are set, and not yet saved."""
+        if user.tenant_id != current().tenant_id:
+            raise Failure(f"the username {row['username']} is taken.")
+        if user.is_superuser:
+            raise Failure(f"{user.username} is a superuser, whom no import may change.")
         wanted = self._values(row)
-        if new := user is None:
-            (user := User(username=name)).set_unusable_password()
-            wanted.setdefault("roles", set(Role.objects.filter(key="user")))
-        assert user
-        if wanted.get("is_active") is False and current().owner == f"user:{user.pk}":
+        if new := user.pk is None:
+            user.set_unusable_password()
+            wanted.setdefault("roles", self._usual_roles)
+        if wanted.get("is_active") is False and current().owner == user.ref:
             raise Failure("you cannot deactivate yourself.")
-        changed = {field: value for field, value in wanted.items() if new or value != _held(user, field)}
-        if not (new or changed):
-            return
-        relations = {field: value for field, value in changed.items() if isinstance(value, set)}
-        for field in changed.keys() - relations.keys():
-            setattr(user, field, changed[field])
-        _save(user, **relations)
-        self._created += [user] * new
-        told = "; ".join(f"{field.removeprefix('is_').replace('_', ' ')} {_shown(v)}" for field, v in changed.items())
-        self.changes.append(f"{'Create' if new else 'Update'} user {user.username}: {told}")
+        if changed := {field: value for field, value in wanted.items() if new or value != _held(user, field)}:
+            for field in changed.keys() - RELATIONS.keys():
+                setattr(user, field, changed[field])
+            _check(user, lambda: user.clean_fields(exclude=["tenant", "cost_centre"]))
+            told = (f"{field.removeprefix('is_').replace('_', ' ')} {_shown(v)}" for field, v in changed.items())
+            self.changes.append(f"{'Create' if new else 'Update'} user {user.username}: {'; '.join(told)}")
+        return changed
 
     def _values(self, row: dict[str, str]) -> dict[str, Any]:
         values: dict[str, Any] = {field: row[field] for field in ("name", "email", "department") if field in row}
-        for field, model in (("groups", Group), ("roles", Role)):
+        for field, model in RELATIONS.items():
             if names := [name.strip() for name in re.split(r"[,;|，；、\n]", row.get(field, "")) if name.strip()]:
                 values[field] = {self._named(model, name) for name in names}
         if "cost_centre" in row:
@@ -93,7 +98,7 @@ class Roster:
             values["is_active"] = ACTIVE[row["active"].lower()]
         return values
 
-    def _named(self, model: Any, name: str) -> Any:
+    def _find(self, model: Any, name: str) -> Any:
         """By key, or else by name. A missing group or cost centre is made."""
         alike = Q(key__iexact=name) if model is Role else Q(key__iexact=name) | Q(name__iexact=name)
         found = list(model.objects.filter(key=name) or model.objects.filter(alike))
@@ -102,13 +107,42 @@ class Roster:
         if not found and model is Role:
             raise Failure(f"there is no role '{name}'. There are: {_shown(set(Role.objects.all()))}.")
         if not found:
-            _save(made := model(key=as_key(name), name=name))
+            _check(made := model(key=as_key(name), name=name), lambda: made.full_clean(validate_constraints=False))
+            made.save()
+            made.saved()
             self.changes.append(f"Create {model._meta.verbose_name} {made.key}")
         return found[0] if found else made
 
 
+def _users(names: list[str]) -> dict[str, User]:
+    """By name and by lower-case name, in any tenant."""
+    alike = Q(username__in=names) | Q(lower__in=[name.lower() for name in names])
+    found = User.unscoped.alias(lower=Lower("username")).filter(alike).prefetch_related("cost_centre", *RELATIONS)
+    return {user.username.lower(): user for user in found} | {user.username: user for user in found}
+
+
+def _write(planned: list[tuple[User, dict[str, Any]]]) -> list[User]:
+    """Gives the new users. They are written in bulk, since SQLite lets nobody else write meanwhile."""
+    for user, changed in planned:
+        if user.pk and changed:
+            user.save()
+            for field in changed.keys() & RELATIONS.keys():
+                getattr(user, field).set(changed[field])
+            user.saved()
+    new = [(user, changed) for user, changed in planned if not user.pk]
+    created = User.objects.bulk_create(user for user, _ in new)
+    for field in RELATIONS:
+        link, other = getattr(User, field).through, field.removesuffix("s")
+        link.objects.bulk_create(link(user=user, **{other: one}) for user, has in new for one in has.get(field, ()))
+    for user in created:
+        audit.changed(user.ref, None, user.state())
+    if created:
+        created[0].outdate_caches()
+    return created
+
+
 def _held(user: User, field: str) -> Any:
-    return set(getattr(user, field).all()) if field in ("groups", "roles") else getattr(user, field)
+    return set(getattr(user, field).all()) if field in RELATIONS else getattr(user, field)
 
 
 def _shown(value: Any) -> str:
@@ -117,13 +151,9 @@ def _shown(value: Any) -> str:
     return ("yes" if value else "no") if isinstance(value, bool) else str(value)
 
 
-def _save(row: Any, **relations: set) -> None:
+def _check(row: Any, clean: Callable[[], None]) -> None:
     try:
-        row.full_clean(validate_constraints=False)
+        clean()
     except ValidationError as error:
         causes = (f"{field} '{getattr(row, field, '')}': {said[0]}" for field, said in error.message_dict.items())
         raise Failure(f"the {row._meta.verbose_name}'s " + " ".join(causes)) from None
-    row.save()
-    for field, members in relations.items():
-        getattr(row, field).set(members)
-    row.saved()
