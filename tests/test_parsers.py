@@ -114,6 +114,17 @@ def test_a_nested_table_is_read_once_in_order():
     assert read(".docx", saved(document)) == "## Before\n\nINNER-42\n\n\\# after"
 
 
+def test_an_equation_is_read_as_a_line():
+    def m(tag, *inside):
+        return f"<m:{tag}>{''.join(x if x[0] == '<' else f'<m:r><m:t>{x}</m:t></m:r>' for x in inside)}</m:{tag}>"
+
+    root = m("rad", "<m:deg/>", m("e", m("sSup", m("e", "b"), m("sup", "2")), "-4ac"))
+    equation = m("oMathPara", m("oMath", "x=", m("f", m("num", "-b+", root), m("den", "2"))))
+    paragraph = (document := docx.Document()).add_paragraph("So ")._p
+    paragraph.extend(docx.oxml.parse_xml(f"<a {docx.oxml.ns.nsdecls('m')}>{equation}</a>"))
+    assert read(".docx", saved(document)) == "So x=(-b+√(b^2 -4ac))/2"
+
+
 def test_slides_are_pages_with_their_groups_and_notes():
     deck = pptx.Presentation()
     slide = deck.slides.add_slide(deck.slide_layouts[5])

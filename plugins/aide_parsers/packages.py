@@ -9,6 +9,7 @@ from xml.etree.ElementTree import fromstring
 from zipfile import ZipFile
 
 from aide.sdk import Failure, Parsed, Parser, decode
+from aide_parsers import equations
 from aide_parsers.guards import reading
 from aide_parsers.html import render, tree
 from aide_parsers.markdown import blocks, escape, heading, table
@@ -22,15 +23,14 @@ class Docx(Parser):
 
         with reading("Word document", data):
             html = mammoth.convert_to_html(
-                BytesIO(data),
+                equations.as_text(data),
                 style_map="p[style-name='Title'] => h1:fresh",
                 convert_image=mammoth.images.img_element(lambda image: {}),
             )
             root = tree(html.value)
             for back in root.xpath("//a[starts-with(@href, '#footnote-ref') or starts-with(@href, '#endnote-ref')]"):
                 back.drop_tree()
-            equations = any("oMath" in message.message for message in html.messages)
-            return Parsed([render(root)], warnings=["Skipped its equations."] if equations else [])
+            return Parsed([render(root)])
 
 
 class Epub(Parser):
