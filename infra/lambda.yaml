@@ -62,7 +62,8 @@ Globals:
         AIDE_HOME: /tmp/aide
         AIDE_SECRETS_ARNS: !Sub ${SecretKey},${SettingsArn}
         AIDE_QUEUE_URL: !Ref Queue
-        AIDE_STORAGE_URL: !Sub s3://${Bucket}
+        # The regional address: for a new bucket the global one redirects, which a browser's upload cannot follow.
+        AIDE_STORAGE_URL: !Sub s3://${Bucket}?region=${AWS::Region}&addressing=virtual
         AIDE_PUBLIC_URL: !If [HasPublicUrl, !Ref PublicUrl, !GetAtt HttpApi.ApiEndpoint]
         AIDE_SOCKET_URL: !If [HasSocket, !Sub "${SocketApi.ApiEndpoint}/live", ""]
         AIDE_LEASE_SECONDS: "60"

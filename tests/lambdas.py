@@ -118,7 +118,7 @@ class Cloud:
         self.site.env |= {key.upper(): value for key, value in aws.items() if key.startswith("aws")}
         self.site.env |= {"AWS_DEFAULT_REGION": "us-east-1", "AWS_ENDPOINT_URL": aws["endpoint_url"]}
         secret = boto3.client("secretsmanager", **aws).create_secret(
-            Name=name, SecretString=json.dumps({"AIDE_SECRET_KEY": name})
+            Name=name, SecretString=json.dumps({"AIDE_SECRET_KEY": name, "AIDE_MODEL_TIMEOUT": 60})
         )
         self.env = self.site.env | {"AIDE_SECRET_KEY": "", "AIDE_SECRETS_ARNS": secret["ARN"]}
         self.web = self.function()

@@ -14,14 +14,14 @@ import django
 for _arn in filter(None, os.environ.get("AIDE_SECRETS_ARNS", "").split(",")):
     import boto3
 
-    os.environ |= json.loads(boto3.client("secretsmanager").get_secret_value(SecretId=_arn.strip())["SecretString"])
+    _held = json.loads(boto3.client("secretsmanager").get_secret_value(SecretId=_arn.strip())["SecretString"])
+    os.environ |= {name: value if isinstance(value, str) else json.dumps(value) for name, value in _held.items()}
 os.environ["DJANGO_SETTINGS_MODULE"] = "aide.config.settings"
 django.setup()
 
 from mangum import Mangum  # noqa: E402
 
 from aide.core import leases, loop, setup  # noqa: E402
-from aide.core.access import acting_as  # noqa: E402
 from aide.runs import execution, reading  # noqa: E402
 
 # API Gateway waits 30 seconds.
@@ -45,11 +45,10 @@ def handler(event: dict[str, Any], context: Any) -> Any:
     if "requestContext" in event:
         return _request(event, context)
     if event.get("aide") == "migrate":
+        from aide.cli.management.commands.up import first_password
+
         setup.prepare()
-        if (admin := setup.first_superuser()).has_usable_password():
-            return {}
-        with acting_as(admin.tenant.system()):
-            return {"user": admin.username, "password": setup.reset_password(admin)}
+        return first_password()
     if "Records" in event or event.get("aide") == "tick":
         return _work(event, context.get_remaining_time_in_millis() / 1000)
     raise ValueError('The event is not from API Gateway or SQS, nor {"aide": "migrate"} or {"aide": "tick"}.')

@@ -179,6 +179,8 @@ def _failure(error: Exception, host: str, timeout: float) -> Failure:
         return Failure(f"{host} did not answer within {timeout:g} seconds.", "timeout", 504)
     if isinstance(error, aiohttp.ClientConnectorError):
         return Failure(f"{error.host} cannot be reached: {error.strerror or error.os_error}.", "unreachable", 502)
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return Failure(f"{host} cannot be reached: the proxy answered {error.status}.", "unreachable", 502)
     if isinstance(error, ValueError):
         return Failure("The address or a header is malformed.")
     return Failure(f"The connection to {host} was cut before the answer was complete.", "connection_lost", 502)
