@@ -81,6 +81,16 @@ def test_broken_plugins_are_listed_with_their_cause(server, tmp_path):
         "misspelt": (hook("aide_nodez", "[]"), "unknown hook 'aide_nodez'"),
         "raising": (hook("aide_engines", "1 / 0"), "failed in aide_engines: ZeroDivisionError"),
         "unguarded": (hook("aide_extensions", "[type('E', (sdk.Extension,), {'name': 'e'})]"), "`permission`"),
+        "unmarked": ("def aide_nodes(): pass", "marked @sdk.hookimpl"),
+        "instance": (hook("aide_tools", "[sdk.Function()]"), "subclasses of Function"),
+        "unlabelled": (hook("aide_nodes", "[type('N', (sdk.Node,), {'name': 'n'})]"), "N needs `label`"),
+        "a_twin": (hook("aide_engines", "[type('E', (sdk.Engine,), {'name': 'keyword'})]"), "taken by aide_engines"),
+        "secretive": (
+            "import pydantic\n"
+            + hook("aide_strategies", "[type('S', (sdk.Strategy,), {'name': 's', 'Config': Keyed})]")
+            + "class Keyed(sdk.Config):\n    key: pydantic.SecretStr",
+            "not encrypted",
+        ),
     }
     for name, (code, _) in broken.items():
         write_plugin(tmp_path, name, code)

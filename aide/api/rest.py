@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.db import transaction
 from django.db.models import QuerySet
 from rest_framework import mixins, routers, serializers
 from rest_framework.decorators import action
@@ -11,9 +10,10 @@ from rest_framework.response import Response
 
 from aide.agents import skills
 from aide.api import knowledge
-from aide.api.views import Reading, View
+from aide.api.views import Reading, View, command
 from aide.core.access import require
 from aide.core.models import AuditEntry, Definition
+from aide.core.models.definitions import in_turn
 from aide.core.serializers import Strict, serializer_for
 from aide.knowledge.graph import extracting
 from aide.llm.models import DailyUsage, Usage
@@ -26,9 +26,9 @@ from aide.tools import discovery
 
 class Definitions(mixins.CreateModelMixin, mixins.UpdateModelMixin, mixins.DestroyModelMixin, Reading):
     lookup_field, lookup_value_regex = "key", "[^/]+"
-
-    def get_serializer_class(self) -> Any:
-        return serializer_for(self.model)
+    create = in_turn()(mixins.CreateModelMixin.create)
+    update = in_turn()(mixins.UpdateModelMixin.update)
+    destroy = in_turn()(mixins.DestroyModelMixin.destroy)
 
     def authorize(self, action: str) -> None:
         require(action, self.model) if self.action == "create" else super().authorize(action)
@@ -37,10 +37,6 @@ class Definitions(mixins.CreateModelMixin, mixins.UpdateModelMixin, mixins.Destr
         if "key" in self.kwargs and isinstance(kwargs.get("data"), dict):
             kwargs["data"] = {"key": self.kwargs["key"], **kwargs["data"]}
         return super().get_serializer(*args, **kwargs)
-
-    @transaction.atomic
-    def perform_destroy(self, instance: Any) -> None:
-        instance.delete()
 
 
 class Bases(Definitions):
@@ -52,7 +48,7 @@ class Bases(Definitions):
 
 
 class Sources(Definitions):
-    @action(["POST"], detail=True)
+    @command()
     def sync(self, request: Request, key: str) -> Response:
         """Queues a sync. Poll this path with GET for its report."""
         self.get_object().when_due()
@@ -64,7 +60,7 @@ class Sources(Definitions):
 
 
 class Schedules(Definitions):
-    @action(["POST"], detail=True)
+    @command()
     def run(self, request: Request, key: str) -> Response:
         """Queues a run now. GET gives the latest runs."""
         self.get_object().when_due()
@@ -75,8 +71,12 @@ class Schedules(Definitions):
         return Response({"results": TraceSerializer(schedules.log(self.get_object())[:100], many=True).data})
 
 
+class ApprovalSerializer(serializers.Serializer):
+    fingerprint = serializers.CharField(help_text="From the server's `check`.")
+
+
 class Servers(Definitions):
-    @action(["GET", "POST"], detail=True)
+    @action(["GET", "POST"], detail=True, serializer_class=serializers.Serializer)
     def check(self, request: Request, key: str) -> Response:
         """Its health and its tools. POST asks the server first."""
         if request.method == "POST":
@@ -85,12 +85,12 @@ class Servers(Definitions):
         shown = {name: getattr(health, name) for name in ("status", "checked_at", "error", "approved", "changed")}
         return Response(shown | {"fingerprint": discovery.fingerprint(health)})
 
-    @action(["POST"], detail=True)
+    @action(["POST"], detail=True, serializer_class=ApprovalSerializer)
     def approve(self, request: Request, key: str) -> Response:
         """Accepts the changed tools that have this `fingerprint`."""
-        discovery.approve(
-            self.get_object(), request.data.get("fingerprint") if isinstance(request.data, dict) else None
-        )
+        server, given = self.get_object(), ApprovalSerializer(data=request.data)
+        given.is_valid(raise_exception=True)
+        discovery.approve(server, given.validated_data["fingerprint"])
         return Response(status=204)
 
 
@@ -101,17 +101,21 @@ class Skills(Definitions):
     def narrow(self, rows: QuerySet) -> QuerySet:
         return rows if self.action in ("approve", "reject") else super().narrow(rows)
 
-    @action(["POST"], detail=True)
+    @command()
+    @in_turn()
     def submit(self, request: Request, key: str) -> Response:
+        """Offers it to the market, for review."""
         skills.submit(self.get_object())
         return Response(status=204)
 
-    @action(["POST"], detail=True)
+    @command()
+    @in_turn()
     def approve(self, request: Request, key: str) -> Response:
         skills.review(self.get_object(), True)
         return Response(status=204)
 
-    @action(["POST"], detail=True)
+    @command()
+    @in_turn()
     def reject(self, request: Request, key: str) -> Response:
         skills.review(self.get_object(), False)
         return Response(status=204)
@@ -212,7 +216,11 @@ router = routers.SimpleRouter()
 for kind in Definition.kinds().values():
     router.register(
         kind.ROUTE or kind.KIND,
-        type(f"{kind.__name__}s", (OWN_VIEWS.get(kind.KIND, Definitions),), {"model": kind}),
+        type(
+            f"{kind.__name__}s",
+            (OWN_VIEWS.get(kind.KIND, Definitions),),
+            {"model": kind, "serializer_class": serializer_for(kind)},
+        ),
         kind.KIND,
     )
 for route, view in {

@@ -5,28 +5,14 @@ import re
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import entry_points
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, get_args
 
 import pluggy
 
+from aide import sdk
 from aide.core.access import KINDS
-from aide.sdk import (
-    Channel,
-    Engine,
-    Evaluator,
-    Extension,
-    Failure,
-    Function,
-    Importer,
-    ModelProvider,
-    Node,
-    Parser,
-    RunHook,
-    Source,
-    Strategy,
-    ToolType,
-    hooks,
-)
+from aide.sdk import hooks
+from aide.sdk.config import secret_names
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -52,11 +38,14 @@ class Plugin:
 def _load() -> tuple[pluggy.PluginManager, dict[str, Plugin]]:
     manager, found = pluggy.PluginManager("aide"), {}
     manager.add_hookspecs(hooks)
-    for name, entry in {entry.value: entry for entry in entry_points(group="aide")}.items():
+    entries = sorted(entry_points(group="aide"), key=lambda e: (not e.dist or e.dist.name != "fusion-aide", e.value))
+    for name, entry in {entry.value: entry for entry in entries}.items():
         found[name] = Plugin(name, *((entry.dist.name, entry.dist.version) if entry.dist else ("", "")))
         try:
             manager.register(entry.load(), name)
             manager.check_pending()  # a misspelt hook
+            if not manager.get_hookcallers(manager.get_plugin(name)):
+                raise LookupError("No function in it is marked @sdk.hookimpl.")
         except (Exception, SystemExit) as error:
             if manager.has_plugin(name):
                 manager.unregister(name=name)
@@ -64,14 +53,23 @@ def _load() -> tuple[pluggy.PluginManager, dict[str, Plugin]]:
     return manager, found
 
 
-def _checked(cls: Any) -> Any:
-    if issubclass(cls, Extension):
-        action, _, kind = getattr(cls, "permission", "").partition("/")[0].partition(":")
+def _check(cls: Any, hook: str, taken: dict[str, Any]) -> None:
+    (base,) = get_args(get_args(getattr(hooks, hook).__annotations__["return"])[0])
+    if base not in getattr(cls, "__mro__", ()):
+        raise TypeError(f"Return subclasses of {base.__name__}, not instances or other classes.")
+    declared = (name for each in base.__mro__ for name in vars(each).get("__annotations__", ()))
+    if lacking := [f"`{name}`" for name in declared if not hasattr(cls, name)]:
+        raise TypeError(f"{cls.__name__} needs {' and '.join(lacking)}.")
+    if cls.name in taken:
+        raise ValueError(f"The name '{cls.name}' is taken by {taken[cls.name].__module__}.")
+    if base in (sdk.Node, sdk.Strategy) and secret_names(cls.Config):
+        raise ValueError(f"A {base.__name__}'s settings are not encrypted. Keep the secret in a ToolType.")
+    if base is sdk.Extension:
+        action, _, kind = cls.permission.partition("/")[0].partition(":")
         if action not in KINDS.get(kind, ()):
             raise ValueError(f"{cls.__name__} must name a `permission` that a role can have, such as run:app.")
-        if not hasattr(cls, "label") or not re.fullmatch(r"[\w-]+", cls.name, re.A):
-            raise ValueError(f"{cls.__name__} needs a `label`, and a `name` of letters, digits, '-' and '_'.")
-    return cls
+        if not re.fullmatch(r"[\w-]+", cls.name, re.A):
+            raise ValueError(f"{cls.__name__} needs a `name` of letters, digits, '-' and '_'.")
 
 
 @cache
@@ -80,7 +78,9 @@ def _collect(hook: str) -> dict[str, Any]:
     for implementation in getattr(manager.hook, hook).get_hookimpls():
         plugin = loaded[implementation.plugin_name]
         try:
-            found |= (own := {cls.name: _checked(cls) for cls in implementation.function()})
+            for cls in (classes := list(implementation.function())):
+                _check(cls, hook, found)
+            found |= (own := {cls.name: cls for cls in classes})
             plugin.registers[hook] = list(own)
         except (Exception, SystemExit) as error:
             plugin.failed(f"failed in {hook}", error)
@@ -113,23 +113,23 @@ class Classes(Generic[T]):
 
     def get(self, name: str) -> type[T]:
         if name not in self.all():
-            raise Failure(f"{self.lack(name)} There are: {', '.join(self.all())}.")
+            raise sdk.Failure(f"{self.lack(name)} There are: {', '.join(self.all())}.")
         return self.all()[name]
 
     def choices(self) -> list[tuple[str, str]]:
         return [(name, getattr(cls, "label", name)) for name, cls in self.all().items()]
 
 
-providers = Classes[ModelProvider]("aide_model_providers", "provider type")
-parsers = Classes[Parser]("aide_parsers", "parser")
-strategies = Classes[Strategy]("aide_strategies", "strategy")
-sources = Classes[Source]("aide_sources", "source type")
-engines = Classes[Engine]("aide_engines", "retrieval engine")
-tool_types = Classes[ToolType]("aide_tool_types", "tool type")
-functions = Classes[Function]("aide_tools", "function")
-run_hooks = Classes[RunHook]("aide_run_hooks", "hook type")
-importers = Classes[Importer]("aide_importers", "importer")
-channels = Classes[Channel]("aide_channels", "channel type")
-nodes = Classes[Node]("aide_nodes", "node type")
-evaluators = Classes[Evaluator]("aide_evaluators", "evaluator type")
-extensions = Classes[Extension]("aide_extensions", "extension")
+providers = Classes[sdk.ModelProvider]("aide_model_providers", "provider type")
+parsers = Classes[sdk.Parser]("aide_parsers", "parser")
+strategies = Classes[sdk.Strategy]("aide_strategies", "strategy")
+sources = Classes[sdk.Source]("aide_sources", "source type")
+engines = Classes[sdk.Engine]("aide_engines", "retrieval engine")
+tool_types = Classes[sdk.ToolType]("aide_tool_types", "tool type")
+functions = Classes[sdk.Function]("aide_tools", "function")
+run_hooks = Classes[sdk.RunHook]("aide_run_hooks", "hook type")
+importers = Classes[sdk.Importer]("aide_importers", "importer")
+channels = Classes[sdk.Channel]("aide_channels", "channel type")
+nodes = Classes[sdk.Node]("aide_nodes", "node type")
+evaluators = Classes[sdk.Evaluator]("aide_evaluators", "evaluator type")
+extensions = Classes[sdk.Extension]("aide_extensions", "extension")

@@ -20,6 +20,10 @@ class Config(BaseModel):
 LONG: dict[str, Any] = {"format": "long"}
 
 
+def secret_names(config: type[Config]) -> set[str]:
+    return {field.alias or name for name, field in config.model_fields.items() if "SecretStr" in str(field.annotation)}
+
+
 def _compiles(pattern: str) -> str:
     try:
         matches(pattern, "")

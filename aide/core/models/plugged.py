@@ -9,10 +9,7 @@ from aide.core.fields import OrderedJson
 from aide.core.models.definitions import Definition
 from aide.core.secrets import Secret
 from aide.sdk import Config, Configured, Failure, Json
-
-
-def secret_names(config: type[Config]) -> set[str]:
-    return {field.alias or name for name, field in config.model_fields.items() if "SecretStr" in str(field.annotation)}
+from aide.sdk.config import secret_names as secret_names
 
 
 def setting_errors(config: type[Config], error: pydantic.ValidationError) -> dict[str, str]:
