@@ -1,9 +1,15 @@
 """Bundles and the REST API."""
 
+import json
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urljoin
+
 import pytest
+from harness import ROOT
 
 from aide.core import bundles
 from aide.core.models import Revision
+from aide.core.schemas import problem
 from aide.sdk import Failure
 
 BUNDLE = """\
@@ -99,6 +105,59 @@ def test_the_api_creates_reads_updates_and_deletes(company):
     assert api.get("/api/agent/new/").headers["Content-Type"] == "application/problem+json"
 
 
-def test_both_apis_are_in_the_reference(company):
-    paths = company.api.ok("GET", "/api/openapi.json")["paths"]
-    assert {"/api/app-runtime/chat", "/v1/chat/completions", "/api/agent/{key}/", "/api/document/"} <= set(paths)
+def test_the_reference_describes_every_answer_and_its_examples_work(company, provider):
+    api = company.api
+    document = api.ok("GET", "/api/openapi.json")
+    operations = {(method, path): each for path, some in document["paths"].items() for method, each in some.items()}
+    assert [
+        name for name, each in operations.items() if "content" not in each["responses"].get("200", ["content"])
+    ] == []
+    assert "knowledge" in [each["name"] for each in operations["get", "/api/document/"]["parameters"]]
+    schemas = document["components"]["schemas"]
+    assert ("knowledge" in schemas["Dataset"]["properties"], "function" in json.dumps(schemas["Tool"])) == (True, True)
+
+    def described(method, route, path, **sent):
+        answer = api.request(method, path, **sent)
+        shape = operations[method, route]["responses"][str(answer.status_code)]["content"]["application/json"]["schema"]
+        assert problem(shape | {"components": document["components"]}, answer.json(), path) is None
+        return answer.json()
+
+    examples = bundles.load((ROOT / "aide/api/reference.yaml").read_text())["examples"]
+    for route, body in examples.items():
+        route = path = urljoin("/api/", route)
+        if "resume" in route:
+            provider.once("chat", provider.calls(("clock", {})))
+            run = api.chat(app="hr")
+            path, body = route.format(id=run["id"]), body | {"token": run["pause"]["token"]}
+        assert described("post", route, path, json=body).get("error") is None
+    assert described("get", "/api/trace/{id}/", f"/api/trace/{run['id']}/")["status"] == "succeeded"
+    described("post", "/api/document/", "/api/document/", data={"knowledge": "policies"}, files={"file": ("a.md", "a")})
+
+
+def test_a_value_of_the_wrong_shape_is_refused_or_made_right(company):
+    api, deep = company.api, json.loads("[" * 60 + "]" * 60)
+    for path, body, words in [
+        ("agent/", {"key": "a", "agents": [{}]}, "agents: Give a list of"),
+        ("budget/", {"key": "a", "tokens": 1, "notify": 1}, "notify: Give a list"),
+        ("app-token/", {"app": "bot", "origins": True}, "origins: Give a list"),
+        ("agent/", {"key": "a", "options": {"a": "\0"}}, "NUL"),
+        ("agent/", {"key": "a", "options": {"a": deep}}, "nested 40 deep"),
+        ("agent-runtime/chat", {"agent": "bot", "message": "a", "inputs": {"a": deep}}, "nested 40 deep"),
+    ]:
+        answer = api.post(f"/api/{path}", json=body)
+        assert (answer.status_code, words in answer.text) == (422, True), answer.text
+    assert api.post(
+        "/api/agent/", content=r'{"\ud800": 1}', headers={"Content-Type": "application/json"}
+    ).is_client_error
+    assert api.ok("GET", f"/api/chunk/?document={10**30}")["count"] == 0
+    company.apply(grants={"all": {"permissions": ["run:app"], "everyone": True, "when": []}})
+    assert api.ok("GET", "/api/grant/all/")["when"] == {}
+
+
+def test_changes_at_once_to_different_fields_are_all_kept(company):
+    with ThreadPoolExecutor(3) as pool:
+        for n in range(2, 8):
+            changes = [{"top_k": n}, {"name": str(n)}, {"prompt": str(n)}]
+            list(pool.map(lambda change: company.api.ok("PATCH", "/api/agent/bot/", change), changes))
+            saved = company.api.ok("GET", "/api/agent/bot/")
+            assert (saved["top_k"], saved["name"], saved["prompt"]) == (n, str(n), str(n))

@@ -22,7 +22,7 @@ from aide.runs.models import Feedback
 from aide.sdk import Denied
 
 APP = Query("", max_length=64, pattern=r"^[\w.-]*$", description="With a user's token, the app's key.")
-router = Router(tags=["apps"])
+router = Router()
 
 
 @router.post("/app-runtime/visitor", auth=None)

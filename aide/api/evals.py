@@ -12,7 +12,7 @@ from aide.core.access import require
 from aide.evals import comparing, samples
 from aide.runs import lifecycle, oversight, reading, targets
 
-router = Router(tags=["evaluation"])
+router = Router()
 
 
 class Start(schemas.Request):
@@ -29,7 +29,7 @@ class Step(schemas.Request):
     stream: bool = False
 
 
-@router.post("/benchmark/experiment/{key}/run", response={202: schemas.RunObject})
+@router.post("/benchmark/experiment/{key}/run")
 async def start_experiment(request: HttpRequest, key: schemas.Name, body: Start) -> Any:
     """Follow or cancel it as any run. `outputs.board` is its progress."""
     require("run", ref := f"experiment/{key}")
@@ -59,7 +59,7 @@ async def add_sample_from_run(request: HttpRequest, key: schemas.Name, body: Fro
     return HttpResponse(status=204)
 
 
-@router.post("/trace/{uuid:id}/replay", response=schemas.RunObject, tags=["runs"])
+@router.post("/trace/{uuid:id}/replay")
 async def replay_from_step(request: HttpRequest, id: UUID, body: Step) -> Any:
     """A new run, in which what had finished before that span keeps its result. Later tools are really called."""
     return await reply(await lifecycle.replay(await db.view(oversight.readable, id), body.step), body.stream)

@@ -11,7 +11,7 @@ from aide.core import db, downloads
 from aide.core.access import current, require
 from aide.governance import statements
 
-router = Router(tags=["governance"])
+router = Router()
 
 
 class Exchange(schemas.Request):

@@ -6,12 +6,11 @@ from django.db.models import QuerySet
 from django.http import HttpResponse
 from rest_framework import mixins, serializers
 from rest_framework.decorators import action
-from rest_framework.parsers import JSONParser, MultiPartParser
+from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from aide.api.views import Reading
-from aide.core.fields import pairs
+from aide.api.views import Json, Reading, command
 from aide.core.models import Group, User
 from aide.core.serializers import ByKey, Strict
 from aide.knowledge import chunks, documents, incoming, visibility
@@ -51,9 +50,6 @@ class DocumentSerializer(Strict):
         fields = [*read_only_fields, "knowledge", "dataset", "restricted", "users", "groups", *Document.SETTINGS[1:]]
         validators: list[Any] = []
 
-    def validate_metadata(self, value: Any) -> Any:
-        return pairs(value)
-
     def settings(self, readers: str = "") -> dict[str, Any]:
         given = self.validated_data
         fields = {name: given[name] for name in Document.SETTINGS if name in given}
@@ -84,13 +80,11 @@ class CopySerializer(serializers.Serializer):
 
 
 class Documents(mixins.DestroyModelMixin, Reading):
-    model, parser_classes = Document, [MultiPartParser, JSONParser]
+    model, serializer_class, parser_classes = Document, DocumentSerializer, [MultiPartParser, Json]
     filters = {"knowledge": "knowledge__key", "dataset": "dataset__key", "name": "name", "status": "status"}
 
     def get_serializer_class(self) -> Any:
-        return {"create": UploadSerializer, "upload": UploadSerializer, "copy": CopySerializer}.get(
-            self.action, DocumentSerializer
-        )
+        return UploadSerializer if self.action in ("create", "upload") else self.serializer_class
 
     def get_queryset(self) -> QuerySet:
         return documents.visible().select_related("knowledge", "dataset")
@@ -135,17 +129,17 @@ class Documents(mixins.DestroyModelMixin, Reading):
     def file(self, request: Request, pk: str) -> HttpResponse:
         return documents.download(self.get_object())
 
-    @action(["POST"], detail=True)
+    @command()
     def reprocess(self, request: Request, pk: str) -> Response:
         return Response(DocumentSerializer(documents.copy(document := self.get_object(), document.dataset)).data, 202)
 
-    @action(["POST"], detail=True)
+    @action(["POST"], detail=True, serializer_class=CopySerializer)
     def copy(self, request: Request, pk: str) -> Response:
         return Response(
             DocumentSerializer(documents.copy(self.get_object(), self.valid().validated_data["dataset"])).data, 202
         )
 
-    @action(["POST"], detail=True)
+    @command()
     def questions(self, request: Request, pk: str) -> Response:
         """Has the default chat model write questions for the chunks that have none."""
         chunks.ASK.enqueue(self.get_object().pk)
@@ -167,7 +161,7 @@ class ChunkSerializer(Strict):
 
 
 class Chunks(mixins.UpdateModelMixin, Reading):
-    model, serializer_class, filters = Chunk, ChunkSerializer, {"document": "document"}
+    model, serializer_class, filters = Chunk, ChunkSerializer, {"document": "document__id"}
 
     def get_queryset(self) -> QuerySet:
         return Chunk.objects.filter(visibility.readable("document__")).defer("terms")

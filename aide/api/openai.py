@@ -25,7 +25,7 @@ from aide.runs.context import RunContext
 from aide.runs.execution import Execution
 from aide.sdk import Failure, Json
 
-router = Router(tags=["OpenAI-compatible"])
+router = Router()
 FIELDS = {"text.delta": "content", "reasoning.delta": "reasoning_content"}
 MAX_LINKS = 10
 
@@ -79,7 +79,7 @@ class Function(BaseModel, extra="allow"):
     name: Name
 
 
-class Tool(BaseModel):
+class OfferedTool(BaseModel):
     type: Literal["function"]
     function: Function
 
@@ -95,7 +95,7 @@ class Sampling(BaseModel):
     presence_penalty: float | None = None
     frequency_penalty: float | None = None
     reasoning_effort: Name | None = None
-    tools: list[Tool] | None = None
+    tools: list[OfferedTool] | None = None
     tool_choice: Name | Values | None = None
     parallel_tool_calls: bool | None = None
     response_format: Values | None = None

@@ -39,85 +39,85 @@ async def _results(user: str, fn: Any, *args: Any) -> HttpResponse:
     return json_response({"results": await db.view(fn, *args)})
 
 
-@router.get("/app-runtime/memories", tags=["memory"])
+@router.get("/app-runtime/memories")
 async def list_memories(request: HttpRequest, user: str = USER) -> Any:
     """The user's facts, summaries and episodes, each with the conversation and the answer that it came from."""
     return await _results(user, memory.listing)
 
 
-@router.patch("/app-runtime/memories/{uuid:id}", response=DONE, tags=["memory"])
+@router.patch("/app-runtime/memories/{uuid:id}", response=DONE)
 async def edit_memory(request: HttpRequest, id: UUID, body: Wording, user: str = USER) -> Any:
     return await _write(user, memory.edit, id, body.text)
 
 
-@router.delete("/app-runtime/memories/{uuid:id}", response=DONE, tags=["memory"])
+@router.delete("/app-runtime/memories/{uuid:id}", response=DONE)
 async def delete_memory(request: HttpRequest, id: UUID, user: str = USER) -> Any:
     return await _write(user, memory.edit, id, None)
 
 
-@router.get("/app-runtime/spaces", tags=["files"])
+@router.get("/app-runtime/spaces")
 async def list_files(request: HttpRequest, user: str = USER) -> Any:
     """The latest version of each file that agents wrote for the user."""
     return await _results(user, spaces.listing)
 
 
-@router.get("/app-runtime/spaces/{uuid:id}", tags=["files"])
+@router.get("/app-runtime/spaces/{uuid:id}")
 async def list_file_versions(request: HttpRequest, id: UUID, user: str = USER) -> Any:
     return await _results(user, spaces.changes, id)
 
 
-@router.delete("/app-runtime/spaces/{uuid:id}", response=DONE, tags=["files"])
+@router.delete("/app-runtime/spaces/{uuid:id}", response=DONE)
 async def delete_file(request: HttpRequest, id: UUID, user: str = USER) -> Any:
     """With all its versions."""
     return await _write(user, spaces.remove, id)
 
 
-@router.post("/app-runtime/spaces/{uuid:id}/rollback", response=DONE, tags=["files"])
+@router.post("/app-runtime/spaces/{uuid:id}/rollback", response=DONE)
 async def roll_back_file(request: HttpRequest, id: UUID, user: str = USER) -> Any:
     return await _write(user, spaces.roll_back, id)
 
 
-@router.post("/app-runtime/spaces/{uuid:id}/propose", response=DONE, tags=["files"])
+@router.post("/app-runtime/spaces/{uuid:id}/propose", response=DONE)
 async def propose_file(request: HttpRequest, id: UUID, body: Offered, user: str = USER) -> Any:
     """Offers it to a knowledge base, for review."""
     return await _write(user, proposals.propose, id, body.knowledge)
 
 
-@router.get("/app-runtime/personal-data", tags=["privacy"])
+@router.get("/app-runtime/personal-data")
 async def export_personal_data(request: HttpRequest, user: str = USER) -> Any:
     """Everything of the user's, as a zip."""
     tokens.speak_for(user)
     return downloads.respond("personal-data.zip", await db.view(privacy.export))
 
 
-@router.delete("/app-runtime/personal-data", response=DONE, tags=["privacy"])
+@router.delete("/app-runtime/personal-data", response=DONE)
 async def erase_personal_data(request: HttpRequest, user: str = USER) -> Any:
     tokens.speak_for(user)
     await db.view(privacy.erase)
     return HttpResponse(status=204)
 
 
-@router.get("/escalation/", tags=["escalations"])
+@router.get("/escalation/")
 async def list_escalations(request: HttpRequest) -> Any:
     """Those of your groups."""
     return await _results("", handoffs.inbox)
 
 
-@router.get("/escalation/{uuid:id}", tags=["escalations"])
+@router.get("/escalation/{uuid:id}")
 async def read_escalation(request: HttpRequest, id: UUID) -> Any:
     return json_response(await db.view(handoffs.read, id))
 
 
-@router.post("/escalation/{uuid:id}/claim", response=DONE, tags=["escalations"])
+@router.post("/escalation/{uuid:id}/claim", response=DONE)
 async def claim_escalation(request: HttpRequest, id: UUID, take_over: bool = False) -> Any:
     return await _write("", handoffs.claim, id, take_over)
 
 
-@router.post("/escalation/{uuid:id}/reply", response=DONE, tags=["escalations"])
+@router.post("/escalation/{uuid:id}/reply", response=DONE)
 async def reply_to_escalation(request: HttpRequest, id: UUID, body: Wording) -> Any:
     return await _write("", handoffs.reply, id, body.text)
 
 
-@router.post("/escalation/{uuid:id}/hand-back", response=DONE, tags=["escalations"])
+@router.post("/escalation/{uuid:id}/hand-back", response=DONE)
 async def hand_back_escalation(request: HttpRequest, id: UUID) -> Any:
     return await _write("", handoffs.hand_back, id)

@@ -15,7 +15,7 @@ from aide.core.models import Tenant
 from aide.registry import missing
 from aide.sdk import Caller, Denied, Extension, Failure, NotFound, Request
 
-router = Router(tags=["plugins"])
+router = Router()
 
 
 def _admits(extension: type[Extension]) -> bool:

@@ -68,13 +68,13 @@ def own_app(user: str | None, key: str = "") -> str:
     return ref
 
 
-@router.post("/app-runtime/chat", response=schemas.RunObject, tags=["apps"])
+@router.post("/app-runtime/chat")
 async def chat_with_app(request: HttpRequest, body: schemas.AppChat) -> Any:
     """Runs the published version. With `stream`, answers with server-sent events."""
     return await reply(await ask(own_app(body.user, body.app), body), body.stream)
 
 
-@router.post("/app-runtime/files", tags=["apps"])
+@router.post("/app-runtime/files")
 async def upload_file(request: HttpRequest, file: File[UploadedFile], user: str = FORM_USER) -> Any:
     """An image or a document, for a message's `attachments`. A user's token may send one too."""
     tokens.speak_for(user)
@@ -88,67 +88,67 @@ async def upload_file(request: HttpRequest, file: File[UploadedFile], user: str 
     return json_response({"id": kept.pk, "name": kept.name, "image": kept.image, "warnings": warnings}, 201)
 
 
-@router.get("/app-runtime/files/{uuid:id}", tags=["apps"])
+@router.get("/app-runtime/files/{uuid:id}")
 async def download_file(request: HttpRequest, id: UUID, user: str = USER) -> Any:
     tokens.speak_for(user)
     file = await db.read(files.owned, id)
     return downloads.respond(file.name, await db.view(files.content, file))
 
 
-@router.get("/identity/keys", auth=None, tags=["tools"])
+@router.get("/identity/keys", auth=None)
 async def identity_keys(request: HttpRequest) -> Any:
     """The JSON Web Key Set that checks the identity which tools are sent."""
     return json_response(identity.public_keys())
 
 
-@router.get("/run/pauses", tags=["runs"])
+@router.get("/run/pauses")
 async def list_pauses(request: HttpRequest, user: str = USER) -> Any:
     """What is waiting for your answer."""
     tokens.speak_for(user)
     return json_response({"results": await db.read(pauses.inbox)})
 
 
-@router.post("/tool-runtime/call", response=schemas.RunObject, tags=["tools"])
+@router.post("/tool-runtime/call")
 async def call_tool(request: HttpRequest, body: schemas.ToolCall) -> Any:
     """Calls a tool through the gateway. Its result is in `outputs`."""
     require("run", ref := f"tool/{body.tool}")
     return await reply(await lifecycle.start(await runnable.get(ref), {"inputs": body.inputs}), False)
 
 
-@router.post("/agent-runtime/chat", response=schemas.RunObject, tags=["agents"])
+@router.post("/agent-runtime/chat")
 async def chat_with_agent(request: HttpRequest, body: schemas.AgentChat) -> Any:
     """Runs the agent's draft."""
     return await reply(await ask(f"agent/{body.agent}", body), body.stream)
 
 
-@router.post("/retrieval/search", response=schemas.Found, tags=["knowledge"])
+@router.post("/retrieval/search")
 async def search(request: HttpRequest, body: schemas.Search) -> Any:
     return json_response(await find(body.query, cast(Retrieval, body.model_dump(exclude={"query"}))))
 
 
-@router.get("/run/{uuid:id}", response=schemas.RunObject, tags=["runs"])
+@router.get("/run/{uuid:id}")
 async def read_run(request: HttpRequest, id: UUID) -> Any:
     return json_response(await reading.look(id))
 
 
-@router.get("/run/{uuid:id}/events", tags=["runs"])
+@router.get("/run/{uuid:id}/events")
 async def follow_run(request: HttpRequest, id: UUID) -> Any:
     """Server-sent events: those after `Last-Event-ID`, or else a snapshot and what follows."""
     run = await db.read(reading.owned, id)
     return event_stream(_frames(reading.rejoin(run, request.headers.get("Last-Event-ID", ""))))
 
 
-@router.post("/run/{uuid:id}/cancel", response=schemas.RunObject, tags=["runs"])
+@router.post("/run/{uuid:id}/cancel")
 async def cancel_run(request: HttpRequest, id: UUID) -> Any:
     return json_response(await lifecycle.cancel(id))
 
 
-@router.post("/run/{uuid:id}/resume", response=schemas.RunObject, tags=["runs"])
+@router.post("/run/{uuid:id}/resume")
 async def resume_run(request: HttpRequest, id: UUID, body: schemas.Resume) -> Any:
     return json_response(await lifecycle.resume(id, body.token, body.values))
 
 
-@router.post("/run/{uuid:id}/retry", response=schemas.RunObject, tags=["runs"])
+@router.post("/run/{uuid:id}/retry")
 async def retry_run(request: HttpRequest, id: UUID) -> Any:
     """Continues a failed run from the step that failed."""
     return json_response(await lifecycle.retry(id))

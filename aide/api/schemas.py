@@ -1,28 +1,17 @@
-"""What the run APIs and the socket take and give."""
+"""What the run APIs and the socket take."""
 
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
-import orjson
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from aide.core.fields import storable
+
 MAX_MESSAGE = 200_000
-
-
-def _storable(value: Any) -> Any:
-    try:
-        stored = orjson.dumps(value)
-    except TypeError as error:
-        raise ValueError(str(error)) from None
-    if b"\\u0000" in stored.replace(b"\\\\", b""):
-        raise ValueError("it holds a NUL character")
-    return value
-
-
-Text = Annotated[str, AfterValidator(_storable)]
+Text = Annotated[str, AfterValidator(storable)]
 Name = Annotated[Text, Field(max_length=200)]
 Message = Annotated[Text, Field(min_length=1, max_length=MAX_MESSAGE)]
-Values = Annotated[dict[str, Any], AfterValidator(_storable)]
+Values = Annotated[dict[str, Any], AfterValidator(storable)]
 
 
 class Request(BaseModel):
@@ -89,55 +78,3 @@ class Search(Request):
 class Resume(Request):
     token: Name
     values: Values
-
-
-class Passage(BaseModel):
-    document: str
-    chunk: str
-    heading: str
-    page: int | None
-    text: str
-    score: float
-    scores: dict[str, float]
-    path: list[str] | None = None
-
-
-class Citation(Passage):
-    n: int
-
-
-class Found(BaseModel):
-    results: list[Passage]
-    mode: str
-    notices: list[str]
-
-
-class RunUsage(BaseModel):
-    input_tokens: int
-    output_tokens: int
-    cost: str | None
-    currency: str | None
-
-
-class OpenPause(BaseModel):
-    token: str | None
-    kind: str
-    prompt: str
-    values_schema: dict[str, Any] = Field(alias="schema")
-
-
-class RunError(BaseModel):
-    code: str
-    message: str
-
-
-class RunObject(BaseModel):
-    id: UUID
-    status: Literal["running", "paused", "succeeded", "failed", "cancelled"]
-    conversation: UUID | None
-    text: str
-    outputs: dict[str, Any]
-    citations: list[Citation]
-    usage: RunUsage
-    pause: OpenPause | None
-    error: RunError | None

@@ -59,7 +59,7 @@ api.add_router("/api", plugins.router)
 api.add_router("/v1", openai.router)
 
 
-@api.get("/metrics", tags=["governance"])
+@api.get("/metrics")
 async def read_metrics(request: HttpRequest) -> HttpResponse:
     """The tenant's, for Prometheus."""
     return HttpResponse(await db.view(metrics.exposition), "text/plain; version=0.0.4; charset=utf-8")

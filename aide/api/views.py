@@ -1,19 +1,26 @@
 """What the REST API's views share."""
 
+from functools import partial
 from typing import Any
 
+import orjson
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError
 from django.db.models import ProtectedError, QuerySet
 from django.http import Http404, HttpResponse
 from rest_framework import exceptions, mixins, pagination, serializers, viewsets
+from rest_framework.decorators import action
 from rest_framework.parsers import JSONParser
 from rest_framework.request import Request
 
 from aide.api import errors, tokens
 from aide.core.access import become, can_some, current, permitted, require
+from aide.core.fields import storable
 from aide.core.serializers import problems
 from aide.sdk import Denied, Failure, NotFound
+
+# A POST to one object that takes no body.
+command = partial(action, ["POST"], detail=True, serializer_class=serializers.Serializer)
 
 
 def on_error(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
@@ -28,9 +35,17 @@ def on_error(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
         error = Failure(f"It is still used by {users}.", "conflict", 409)
     elif isinstance(error, IntegrityError):
         error = Failure("Another request changed it at the same moment. Try again.", "conflict", 409)
-    elif isinstance(error, RecursionError):
-        error = Failure("The body is nested too deeply.")
     return errors.respond("/api/", error) if isinstance(error, Failure) else None
+
+
+class Json(JSONParser):
+    def parse(self, stream: Any, media_type: Any = None, parser_context: Any = None) -> Any:
+        try:
+            return storable(orjson.loads(stream.read()))
+        except orjson.JSONDecodeError as error:
+            raise Failure(f"The body is not JSON: {error}.") from None
+        except ValueError as error:
+            raise errors.invalid([((), str(error))]) from None
 
 
 class Pages(pagination.LimitOffsetPagination):
@@ -42,7 +57,7 @@ class View(viewsets.GenericViewSet):
     # Query parameters that narrow a list, with the lookup of each.
     filters: dict[str, str] = {}
     pagination_class, metadata_class = Pages, None
-    parser_classes: Any = [JSONParser]
+    parser_classes: Any = [Json]
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         become(tokens.actor_for(request.headers.get("Authorization", "")))
@@ -51,6 +66,10 @@ class View(viewsets.GenericViewSet):
         self.need = "view" if request.method in ("GET", "HEAD", "OPTIONS") else "change"
         self.authorize(self.need)
         super().initial(request, *args, **kwargs)
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        """Never refuses an `Accept`: some answers are files."""
+        return super().perform_content_negotiation(request, force=True)
 
     def authorize(self, action: str) -> None:
         """What adds one checks for itself where it goes."""

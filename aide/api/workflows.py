@@ -14,7 +14,7 @@ from aide.runs import conversations, lifecycle, targets
 from aide.sdk import Failure
 from aide.workflows import replay, triggers
 
-router = Router(tags=["workflows"])
+router = Router()
 INPUTS = TypeAdapter[dict[str, Any]](schemas.Values)
 
 
@@ -33,7 +33,7 @@ class Replay(schemas.Request):
     stream: bool = False
 
 
-@router.post("/workflow-execution/", response=schemas.RunObject)
+@router.post("/workflow-execution/")
 async def execute(request: HttpRequest, body: Execute) -> Any:
     """Runs the workflow's draft."""
     require("run", ref := f"workflow/{body.workflow}")
@@ -44,7 +44,7 @@ async def execute(request: HttpRequest, body: Execute) -> Any:
     )
 
 
-@router.post("/run/{uuid:id}/replay", response=schemas.RunObject)
+@router.post("/run/{uuid:id}/replay")
 async def replay_run(request: HttpRequest, id: UUID, body: Replay) -> Any:
     """A new run of the draft, from that node on. What is not downstream of it keeps this run's outputs."""
     return await reply(

@@ -15,15 +15,14 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarStri
 
 from aide.core import audit
 from aide.core.access import require
+from aide.core.fields import bounded
 from aide.core.models import Definition
+from aide.core.models.definitions import in_turn
 from aide.core.secrets import SecretField
 from aide.core.serializers import dump, problems, serializer_for
 from aide.sdk import Failure
 
 MAX_BYTES = 5 << 20
-MAX_VALUES = 200_000  # counted with aliases expanded
-MAX_DEPTH = 40
-
 
 Entry = tuple[type[Definition], str, dict[str, Any]]
 
@@ -41,7 +40,7 @@ class Change:
 def apply(text: str, dry_run: bool = False) -> list[Change]:
     """Creates or updates every object, or none. A field that the bundle leaves out stays as it is."""
     entries = list(_entries(text))
-    with transaction.atomic():
+    with in_turn():
         before = [_state(model, key) for model, key, _ in entries]
         for last in (False, True):
             _write_all(text, [entry for entry in entries if last == entry[0].LAST])
@@ -121,14 +120,10 @@ def load(text: str) -> Any:
         raise Failure(f"line {mark.line + 1 if mark else 1}: {cause}") from None
     except (RecursionError, ValueError) as error:
         raise Failure(f"This is not readable YAML: {error}") from None
-    level, count = [tree], 0
-    for _ in range(MAX_DEPTH):
-        groups = [node.values() if isinstance(node, dict) else node for node in level if isinstance(node, dict | list)]
-        if (count := count + sum(map(len, groups))) > MAX_VALUES:
-            break
-        if not (level := [child for group in groups for child in group]):
-            return tree
-    raise Failure(f"A bundle may hold {MAX_VALUES:,} values, nested {MAX_DEPTH} deep.")
+    try:
+        return bounded(tree)
+    except ValueError as error:
+        raise Failure(f"The bundle is too large: {error}.") from None
 
 
 def _entries(text: str) -> Iterator[Entry]:

@@ -5,6 +5,31 @@ import orjson
 from django.core.exceptions import ValidationError
 from django.db import models
 
+MAX_VALUES = 200_000  # counted with YAML's aliases expanded
+MAX_DEPTH = 40
+
+
+def bounded(tree: Any) -> Any:
+    level, count = [tree], 0
+    for _ in range(MAX_DEPTH):
+        groups = [node.values() if isinstance(node, dict) else node for node in level if isinstance(node, dict | list)]
+        if (count := count + sum(map(len, groups))) > MAX_VALUES:
+            break
+        if not (level := [child for group in groups for child in group]):
+            return tree
+    raise ValueError(f"it may hold {MAX_VALUES:,} values, nested {MAX_DEPTH} deep")
+
+
+def storable(value: Any) -> Any:
+    """Raises `ValueError` for what some database, or the JSON that is later put around it, cannot hold."""
+    try:
+        stored = orjson.dumps(value if isinstance(value, str) else bounded(value), option=orjson.OPT_NON_STR_KEYS)
+    except TypeError as error:
+        raise ValueError(str(error)) from None
+    if b"\\u0000" in stored.replace(b"\\\\", b""):
+        raise ValueError("it holds a NUL character")
+    return value
+
 
 def pairs(value: Any) -> dict[str, str]:
     if not isinstance(value, dict) or len(value) > 50 or any(isinstance(v, dict | list) for v in value.values()):

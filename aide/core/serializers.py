@@ -7,6 +7,7 @@ from typing import Any
 from django.db import models, transaction
 from rest_framework import serializers
 
+from aide.core.fields import storable
 from aide.core.models import Definition, Plugged, User
 from aide.core.secrets import SecretField
 
@@ -23,12 +24,26 @@ class ByKey(serializers.SlugRelatedField):
 
     def __init__(self, **kwargs: Any) -> None:
         people = getattr(kwargs.get("queryset"), "model", None) is User
+        kwargs.setdefault("help_text", "A username." if people else "Its key.")
         super().__init__("username" if people else "key", **kwargs)
 
 
-class Strict(serializers.ModelSerializer):
-    """Refuses unknown fields, and names related objects by key."""
+class Collection(serializers.JSONField):
+    """A list or a mapping. Its model's validators see it only once it is known to be that."""
 
+    def __init__(self, column: models.Field, **kwargs: Any) -> None:
+        self.column = column
+        super().__init__(**kwargs)
+
+    def to_internal_value(self, data: Any) -> Any:
+        data, kind = super().to_internal_value(data), type(self.column.get_default())
+        if data not in self.column.empty_values and not isinstance(data, kind):
+            raise serializers.ValidationError("Give a list." if kind is list else "Give names with their values.")
+        return self.column.to_python(data or kind())
+
+
+class Strict(serializers.ModelSerializer):
+    # Refuses unknown fields, and names related objects by key. A docstring would be shown in the API's reference.
     serializer_related_field = ByKey
 
     def get_fields(self) -> dict[str, serializers.Field]:
@@ -53,6 +68,8 @@ class Strict(serializers.ModelSerializer):
         if isinstance(model_field, SecretField):
             return serializers.CharField, {"write_only": True, "required": False, "allow_blank": True}
         field_class, options = super().build_standard_field(field_name, model_field)
+        if isinstance(model_field, models.JSONField) and isinstance(model_field.get_default(), list | dict):
+            return Collection, options | {"column": model_field}
         if isinstance(model_field, models.TextField):
             options["trim_whitespace"] = False
         if isinstance(model_field, models.DecimalField):
@@ -72,6 +89,11 @@ class DefinitionSerializer(Strict):
         return serializers.BooleanField if field_name == "publish" else serializers.JSONField, {"required": False}
 
     def to_internal_value(self, data: Any) -> Any:
+        for name, value in data.items() if isinstance(data, Mapping) else ():
+            try:
+                storable(value)
+            except ValueError as error:
+                raise serializers.ValidationError({name: [f"This cannot be stored: {error}."]}) from None
         if issubclass(self.Meta.model, Plugged) and isinstance(data, Mapping):
             self.given = {str(name): value for name, value in data.items() if name not in self.fields}
             data = {name: value for name, value in data.items() if name in self.fields}
@@ -126,7 +148,7 @@ def serializer_for(model: type[Definition]) -> type[DefinitionSerializer]:
             part: Any = relation.related_model
             child = type(f"{part.__name__}Serializer", (Strict,), {"Meta": _meta(part, part.FIELDS)})
             body[relation.name] = Parts(child=child(), required=False)
-    return type(f"{model.__name__}Serializer", (DefinitionSerializer,), body)
+    return type(f"{model.KIND.title().replace('-', '')}Serializer", (DefinitionSerializer,), body)
 
 
 def dump(definition: Definition, names: Iterable[str]) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 import hashlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, ClassVar, Self
 
 import orjson
 from django.apps import apps
 from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
-from django.db import models
+from django.db import models, transaction
 
 from aide.core.access import can, current, use
 from aide.core.fields import OrderedJson
@@ -15,6 +16,14 @@ from aide.core.secrets import SecretField
 from aide.sdk import Denied, Failure, NotFound
 
 KEY = RegexValidator(r"\A\w[\w.-]*\Z", "Use letters, digits, '-', '_' and '.', and start with a letter or digit.")
+
+
+@contextmanager
+def in_turn() -> Iterator[None]:
+    """A transaction in which nobody else changes the tenant's definitions, so that what it reads stays true."""
+    with transaction.atomic():
+        Tenant.objects.filter(pk=current_tenant()).update(generation=models.F("generation"))
+        yield
 
 
 class Part(TenantModel):
