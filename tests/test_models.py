@@ -7,7 +7,9 @@ from aiohttp import web
 from django.test import override_settings
 
 from aide import registry
+from aide.cli.checks.content import _health
 from aide.llm import catalog
+from aide.sdk import Failure, Tokens
 
 
 def test_usage_may_come_alone_and_frames_may_be_empty_or_split(company, provider):
@@ -66,7 +68,7 @@ def test_there_is_one_default_of_a_kind(company, provider):
 @pytest.mark.parametrize(
     ("setting", "plugin", "name", "address"),
     [
-        ("deepseek/deepseek-chat", "deepseek", "deepseek-chat", "https://api.deepseek.com"),
+        ("deepseek/deepseek-flash", "deepseek", "deepseek-flash", "https://api.deepseek.com"),
         ("ollama/library/qwen3", "ollama", "library/qwen3", "http://127.0.0.1:11434/v1"),
         ("gemini/gemini-2.5-pro", "litellm", "gemini/gemini-2.5-pro", ""),
     ],
@@ -77,7 +79,77 @@ def test_one_setting_names_a_model(company, monkeypatch, setting, plugin, name, 
         found = catalog.find("chat", catalog.ENVIRONMENT)
     assert (type(found.plugin), found.name) == (registry.providers.get(plugin), name)
     assert (found.plugin.endpoint.base_url, found.plugin.endpoint.api_key == "usual") == (address, plugin == "deepseek")
-    assert bool(found.prices) == (plugin != "ollama")
+    assert bool(found.listed) == (plugin != "ollama")
+
+
+def test_list_prices_hold_in_every_region_and_follow_the_length_of_the_prompt(company):
+    def cost(name, address, *tokens):
+        with override_settings(ENVIRONMENT_MODELS={"chat": (name, address, "")}):
+            return catalog._from_environment("chat").cost(Tokens(*tokens))[0]
+
+    for model in (
+        ("dashscope/qwen-plus", "https://dashscope-intl.aliyuncs.com/compatible-mode/v1"),
+        ("openai/gpt-5.4", "https://eu.api.openai.com/v1/"),
+    ):
+        assert 0 < cost(*model, 1000) * 400 < cost(*model, 400_000)
+    assert cost("openai/gpt-image-2", "", 0, 1000) > 0 == cost("openai/gpt-5.4", "https://notapi.openai.com.test", 1000)
+
+
+CLOCK = {"tools": {"clock": {"type": "function", "function": "time"}}, "agents": {"bot": {"tools": ["clock"]}}}
+
+
+def test_reasoning_and_signatures_go_back_as_they_came_and_only_to_their_model(company, provider):
+    company.apply(**CLOCK, models={"spare": {"provider": "fake", "name": "spare"}, "chat": {"fallbacks": ["spare"]}})
+    step, signature = provider.calls(("clock", {}), reasoning="late."), {"google": {"thought_signature": "c2ln"}}
+    step["choices"][0]["delta"]["tool_calls"][0]["extra_content"] = signature
+    provider.once("chat", {"choices": [{"delta": {"reasoning": "It is "}}]}, step)
+    provider.once("chat", {"choices": [{"delta": {}, "finish_reason": "insufficient_system_resource"}]})
+    assert company.api.chat(agent="bot")["status"] == "succeeded"
+    own, other = (provider.sent(model)[-1]["messages"][-2] for model in ("chat", "spare"))
+    assert (own["reasoning"], own["tool_calls"][0]["extra_content"]) == ("It is late.", signature)
+    assert own.keys() - {"reasoning"} == other.keys() == {"role", "content", "tool_calls"}
+
+
+def test_deepseek_does_not_think_when_made_to_call_a_tool(company, provider):
+    company.apply(**CLOCK, providers={"fake": {"type": "deepseek"}})
+    company.apply(agents={"bot": {"tool_choice": "clock"}})
+    provider.once("chat", provider.calls(("clock", {})))
+    company.api.chat(agent="bot")
+    forced, free = provider.requests
+    assert (forced["thinking"], "thinking" in free) == ({"type": "disabled"}, False)
+    assert free["messages"][-2]["reasoning_content"] == " "
+
+    company.apply(tools={"clock": {"enabled": False}, "sums": {"type": "function", "function": "calculator"}})
+    company.apply(agents={"bot": {"tools": ["clock", "sums"]}})
+    company.api.chat(agent="bot")
+    assert (len(provider.requests[-1]["tools"]), "tool_choice" in provider.requests[-1]) == (1, False)
+
+
+def test_a_prompt_that_ollama_cut_is_a_failure(company, provider):
+    company.apply(providers={"fake": {"type": "ollama"}})
+    provider.script("chat", "A guess.", usage=(4096, 3))
+    assert company.app.chat("word " * 4000)["status"] == "succeeded"
+    assert "OLLAMA_CONTEXT_LENGTH" in company.app.chat("退款" * 5000)["error"]["message"]
+
+
+def test_reasoning_that_is_only_in_the_total_is_counted(company, provider):
+    usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 115}
+    provider.script("chat", "a", {"choices": [], "usage": usage}, usage=None)
+    assert company.app.chat()["usage"]["output_tokens"] == 105
+
+
+@pytest.mark.parametrize("kind", ["openai", "anthropic"])
+def test_the_doctor_notices_a_wrong_key(company, provider, kind):
+    async def listing(request):
+        return web.json_response({}, status=200 if "right" in str(request.headers) else 401)
+
+    provider.routes["/v1/models"] = listing
+    company.apply(providers={"fake": {"type": kind}})
+    with company.acting(), pytest.raises(Failure, match="refuses the API key"):
+        list(_health("It", "chat", "chat"))
+    company.apply(providers={"fake": {"api_key": "right"}})
+    with company.acting():
+        assert [finding.message for finding in _health("It", "chat", "chat")] == ["It answers."]
 
 
 def test_anthropic_through_litellm(company, provider):
@@ -93,8 +165,18 @@ def test_anthropic_through_litellm(company, provider):
         {"type": "message_stop"},
     ]
 
+    first = []
+
+    def block(index, start, *deltas):
+        yield {"type": "content_block_start", "index": index, "content_block": start}
+        for name, value in deltas:
+            kind = f"{name.replace('partial', 'input')}_delta"
+            yield {"type": "content_block_delta", "index": index, "delta": {"type": kind, name: value}}
+        yield {"type": "content_block_stop", "index": index}
+
     async def messages(request):
-        body = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+        sent = first.pop() if first else events
+        body = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in sent)
         return web.Response(text=body, content_type="text/event-stream")
 
     provider.routes["/v1/messages"] = messages
@@ -105,6 +187,19 @@ def test_anthropic_through_litellm(company, provider):
     run = company.app.chat()
     assert (run["text"], run["usage"]["input_tokens"], run["usage"]["output_tokens"]) == ("Bonjour", 7, 3), run
     assert provider.requests[0]["headers"]["x-api-key"] == "sk-very-secret-key"
+
+    company.apply(**CLOCK, settings={"mask_for_models": {"value": True}})
+    thought = {"type": "thinking", "thinking": "Ask a@b.example.", "signature": "c2ln"}
+    pieces, hidden = [("thinking", "Ask "), ("thinking", "a@b.example.")], {"type": "redacted_thinking", "data": "eA"}
+    blocks = [
+        *block(0, {"type": "thinking", "thinking": ""}, *pieces, ("signature", "c2ln")),
+        *block(1, hidden),
+        *block(2, {"type": "tool_use", "id": "t1", "name": "clock", "input": {}}, ("partial_json", "{}")),
+    ]
+    first.append([events[0], *blocks, events[-2] | {"delta": {"stop_reason": "tool_use"}}, events[-1]])
+    assert company.api.chat(agent="bot")["text"] == "Bonjour"
+    assert provider.requests[-1]["messages"][-2]["content"][:2] == [thought, hidden]
+
     del events[3:]
     run = company.app.chat()
     assert (run["status"], run["text"]) == ("failed", "Bonjour")

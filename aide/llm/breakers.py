@@ -3,7 +3,6 @@
 import asyncio
 import math
 import time
-from contextlib import suppress
 
 from aide.core.access import current
 from aide.llm.catalog import Deployment
@@ -32,8 +31,11 @@ class Breaker:
         now = time.monotonic()
         if 0 < self.open_until <= now:
             self.open_until = now + OPEN_SECONDS
-            with suppress(Failure):
-                self.open_until *= not await model.plugin.healthy()
+            try:
+                await model.plugin.probe()
+                self.open_until = 0
+            except Failure as failure:
+                self.open_until *= failure.transient
         count, at = self.strikes.get(current().owner, (0, 0))
         waits = {
             "asked for a pause": self.asked_until - now,

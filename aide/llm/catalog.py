@@ -38,17 +38,18 @@ class Deployment:
     members: list[Member] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        if not self.prices and (listed := self.plugin.list_price(self.name)):
-            self.prices = [
-                Price(**{n: Decimal(f"{amount:.6f}") for n, amount in zip(Price.FIELDS, listed, strict=False)})
-            ]
+        self.listed = {
+            above: Price(**{n: Decimal(f"{amount:.6f}") for n, amount in zip(Price.FIELDS, amounts, strict=False)})
+            for above, amounts in self.plugin.list_prices(self.name).items()
+        }
 
     def price(self, day: date) -> Price | None:
         valid = [p for p in self.prices if (p.valid_from or day) <= day <= (p.valid_until or day)]
         return max(reversed(valid), key=lambda p: p.valid_from or date.min, default=None)
 
     def cost(self, used: Tokens) -> tuple[Decimal, str]:
-        price = self.price(timezone.now().date())
+        tier = max((above for above in self.listed if above < used.input), default=0)
+        price = self.price(timezone.now().date()) or self.listed.get(tier)
         return (price.of(used), price.currency) if price else (Decimal(0), "")
 
     @property

@@ -19,14 +19,13 @@ Meter = Callable[[Usage], None]
 
 @dataclass
 class _Call:
-    sent: Sequence[str]
     received: list[str] = field(default_factory=list)
     tokens: Tokens | None = None
 
 
 @contextmanager
 def _metered(model: Deployment, meter: Meter, sent: Sequence[str]) -> Iterator[_Call]:
-    call, status = _Call(sent), "failed"
+    call, status = _Call(), "failed"
     try:
         yield call
         status = "succeeded"
@@ -38,10 +37,8 @@ def _metered(model: Deployment, meter: Meter, sent: Sequence[str]) -> Iterator[_
             raise
         key = model.plugin.endpoint.api_key
         cause = failure.message.replace(key, "***") if len(key) > 7 else failure.message
-        message, answer = (
-            f"Model '{model.name}' failed: {cause}",
-            429 if failure.retry_after else max(failure.status, 502),
-        )
+        message = f"Model '{model.name}' failed: {cause}"
+        answer = 429 if failure.retry_after else max(failure.status, 502)
         raise Failure(message, failure.code, answer, failure.transient, failure.retry_after) from None
     finally:
         refused = status == "failed" and not any(call.received)  # and so is not billed
@@ -67,7 +64,7 @@ async def chat(
     if model.identity:  # many servers allow only one system message, and only at the start
         prompt = [messages[0]["content"]] if messages and messages[0]["role"] == "system" else []
         messages = [{"role": "system", "content": "\n\n".join([model.identity, *prompt])}, *messages[len(prompt) :]]
-    text, reasoning, fragments, finish_reason = [], [], list[Json](), None
+    text, reasoning, fragments, echo, finish_reason = [], [], list[Json](), Json(), None
     with _metered(model, meter, texts_in(messages)) as call:
         stream = cast(AsyncGenerator[Delta], model.plugin.chat(model.name, messages, model.parameters | parameters))
         try:
@@ -78,6 +75,8 @@ async def chat(
                     text.append(delta.text)
                     reasoning.append(delta.reasoning)
                     fragments += delta.calls
+                    for name, piece in delta.echo:
+                        echo[name] = echo[name] + piece if name in echo else piece
                     call.received += (delta.reasoning, delta.text, *map(str, delta.calls))
                     call.tokens, finish_reason = delta.tokens or call.tokens, delta.finish_reason or finish_reason
                     on_delta(delta)
@@ -85,7 +84,8 @@ async def chat(
             raise Failure(f"It sent nothing within {model.first_token_timeout:g} seconds.", "timeout") from None
         if finish_reason is None:
             raise Failure("The stream was cut before the answer was complete.", "connection_lost")
-    return Reply("".join(text), "".join(reasoning), finish_reason, _assembled(fragments))
+    kept = {model.name: echo} if fragments and echo else None
+    return Reply("".join(text), "".join(reasoning), finish_reason, _assembled(fragments), kept)
 
 
 def _assembled(fragments: list[Json]) -> list[ToolCall]:
@@ -99,6 +99,8 @@ def _assembled(fragments: list[Json]) -> list[ToolCall]:
         call = open_at[index]
         call["id"], call["name"] = call["id"] or id, call["name"] or function.get("name") or ""
         call["arguments"] += as_text(function.get("arguments") or "")
+        if fragment.get("extra_content"):
+            call["extra_content"] = fragment["extra_content"]
     return [call | {"id": call["id"] or f"call_{i}"} for i, call in enumerate(calls)]
 
 

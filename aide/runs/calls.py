@@ -49,9 +49,8 @@ class ModelCalls(Hooked):
 
         async def body(ctx: Self) -> Json:
             self.check_cost()
-            sent = (await ctx.intercept("before_model", {"messages": [message.wire() for message in messages]}))[
-                "messages"
-            ]
+            event = await ctx.intercept("before_model", {"messages": [message.wire() for message in messages]})
+            sent = event["messages"]
             if ctx.screen:  # the history is stored as it was typed
                 sent = [m | {"content": ctx.screen.replaced(m["content"])} if m["role"] == "user" else m for m in sent]
             held = bool(await ctx.hooks("after_model"))
@@ -63,12 +62,11 @@ class ModelCalls(Hooked):
                 ctx.say(output["text"] * say)
             return output
 
-        traced = {
-            "messages": [{"role": m.role, **({"content": m.content} if m.trace is None else m.trace)} for m in messages]
-        }
+        traced = [{"role": m.role, **({"content": m.content} if m.trace is None else m.trace)} for m in messages]
         offered = {"tools": [tool["function"]["name"] for tool in given["tools"]]} if "tools" in given else {}
-        output = await self._span("llm", model or "default", traced | given | offered, body, "idempotent")
-        return Reply(output["text"], output["reasoning"], output["finish_reason"], output["calls"])
+        input = {"messages": traced} | given | offered
+        output = await self._span("llm", model or "default", input, body, "idempotent")
+        return Reply(output["text"], output["reasoning"], output["finish_reason"], output["calls"], output.get("echo"))
 
     def _shown(self, model: catalog.Deployment, value: Any) -> Any:
         """As its provider may see it."""
@@ -93,9 +91,8 @@ class ModelCalls(Hooked):
         while waiting:
             attempt = Attempt(self, waiting.pop(0), say)
             try:
-                return await attempt.run(messages, parameters, bool(waiting)) | (
-                    {"failed_over": failed} if failed else {}
-                )
+                output = await attempt.run(messages, parameters, bool(waiting))
+                return output | {"failed_over": failed} if failed else output
             except Failure as failure:
                 if again and not waiting and 0 < failure.retry_after <= breakers.PATIENCE and attempt.started:
                     waiting, again = [attempt.model], False
@@ -110,7 +107,7 @@ class ModelCalls(Hooked):
 
         async def body(ctx: Self) -> Json:
             vectors.append(await gateway.embed(model, self._shown(model, texts), await self._meter(model, texts)))
-            return {"dimensions": vectors[0].shape[1]}
+            return {"dimensions": vectors[0].shape[1], "provider": model.plugin.name}
 
         await self._span("embedding", model.name, {"texts": len(texts)}, body, "idempotent", checkpoint=False)
         return vectors[0]
@@ -172,6 +169,11 @@ class Attempt:
             self.heard = True
             self.passed(delta.text, delta.reasoning)
 
+    def sent(self, message: Json) -> Json:
+        """A model's own words go back to it unmasked, since it may have signed them."""
+        own = (rest := dict(message)).pop("echo", {}).get(self.model.name, {})
+        return self.ctx._shown(self.model, rest) | own
+
     async def run(self, messages: list[Json], parameters: Json, hurried: bool) -> Json:
         ctx, model, breaker, used = self.ctx, self.model, breakers.of(self.model), Json()
         await breaker.admit(model, patient=not hurried)
@@ -185,7 +187,7 @@ class Attempt:
 
         self.started = time.monotonic()
         try:
-            reply = await gateway.chat(model, ctx._shown(model, messages), parameters, self.on_delta, meter, hurried)
+            reply = await gateway.chat(model, list(map(self.sent, messages)), parameters, self.on_delta, meter, hurried)
         except Failure as failure:
             if not failure.fatal:
                 breaker.failed(failure)

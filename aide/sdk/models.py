@@ -1,6 +1,6 @@
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, TypedDict
+from typing import Any, ClassVar, NotRequired, TypedDict
 
 from aide.sdk.errors import Failure
 from aide.sdk.http import Http
@@ -10,6 +10,7 @@ class ToolCall(TypedDict):
     id: str
     name: str
     arguments: str  # as the model wrote them
+    extra_content: NotRequired[Any]  # Gemini's signature
 
 
 @dataclass(slots=True)
@@ -23,6 +24,8 @@ class ChatMessage:
     calls: Sequence[ToolCall] = ()
     reasoning: str = ""
     call_id: str = ""
+    # A reply's `echo`, in place of `reasoning`.
+    echo: dict[str, Any] | None = None
 
     def wire(self) -> dict[str, Any]:
         """In OpenAI's format."""
@@ -30,10 +33,11 @@ class ChatMessage:
         if self.images:
             images = [{"type": "image_url", "image_url": {"url": image}} for image in self.images]
             message["content"] = [*images, {"type": "text", "text": self.content}]
-        if self.calls:
-            functions = [(call["id"], {"name": call["name"], "arguments": call["arguments"]}) for call in self.calls]
-            message["tool_calls"] = [{"id": id, "type": "function", "function": function} for id, function in functions]
-        extra = {"reasoning_content": self.reasoning, "tool_call_id": self.call_id}
+        for call in self.calls:
+            rest = dict(call)
+            function = {name: rest.pop(name) for name in ("name", "arguments")}
+            message.setdefault("tool_calls", []).append({**rest, "type": "function", "function": function})
+        extra = {"reasoning_content": self.reasoning, "tool_call_id": self.call_id, "echo": self.echo}
         return message | {name: value for name, value in extra.items() if value}
 
 
@@ -56,6 +60,8 @@ class Delta:
     tokens: Tokens | None = None
     # Fragments of tool calls, in OpenAI's format.
     calls: list[dict[str, Any]] = field(default_factory=list)
+    # Pieces of texts or lists, by field, that the model must get back with those calls.
+    echo: list[tuple[str, Any]] = field(default_factory=list)
 
 
 @dataclass
@@ -64,6 +70,8 @@ class Reply:
     reasoning: str
     finish_reason: str
     calls: list[ToolCall]
+    # What must be sent back with the calls, such as signed reasoning. No other model gets it.
+    echo: dict[str, Any] | None = None
 
 
 @dataclass(slots=True)
@@ -116,10 +124,12 @@ class ModelProvider:
     async def draw(self, model: str, prompt: str, parameters: dict[str, Any]) -> tuple[bytes, Tokens | None]:
         raise Failure(f"{self.label} has no image models.")
 
-    async def healthy(self) -> bool:
-        """Whether to call it again after an outage. This must cost no tokens."""
-        return True
+    async def probe(self) -> None:
+        """Raises `Failure` if the key is refused, or a transient one in an outage. This must cost no tokens."""
 
-    def list_price(self, model: str) -> tuple[float, ...] | None:
-        """US dollars per million input, output and perhaps cached tokens, for a model that was given no price."""
-        return None
+    def list_prices(self, model: str) -> dict[int, tuple[float, ...]]:
+        """US dollars per million input, output and perhaps cached and reasoning tokens, for a model with no price.
+
+        Each holds for the requests whose input tokens are more than its key.
+        """
+        return {}

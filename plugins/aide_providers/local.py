@@ -1,7 +1,6 @@
 """ONNX models, in this process."""
 
 import asyncio
-import math
 import threading
 import uuid
 from collections.abc import Callable
@@ -12,8 +11,10 @@ from typing import Any
 import orjson
 
 from aide.sdk import Embeddings, Failure, ModelProvider, Ranking
+from aide_providers.openai import chance
 
 FILES = ["*.json", "*.txt", "model.onnx*", "onnx/model.onnx*"]
+POOLINGS = {"cls_token": "CLS", "lasttoken": "LAST_TOKEN"}
 _loading = threading.Lock()
 
 
@@ -33,10 +34,11 @@ def _embedder(alias: str, folder: Path, described: dict[str, Any], pooling: str)
     from fastembed.common.model_description import PoolingType
 
     stated = folder / "1_Pooling/config.json"
-    first_token = stated.exists() and orjson.loads(stated.read_bytes()).get("pooling_mode_cls_token")
+    modes = orjson.loads(stated.read_bytes()) if stated.exists() else {}
+    own = (way for name, way in POOLINGS.items() if modes.get(f"pooling_mode_{name}"))
     TextEmbedding.add_custom_model(
         alias,
-        pooling=PoolingType(pooling.upper() or ("CLS" if first_token else "MEAN")),
+        pooling=PoolingType(pooling.upper() or next(own, "MEAN")),
         normalization=True,
         dim=orjson.loads((folder / "config.json").read_bytes())["hidden_size"],
         **described,
@@ -85,4 +87,4 @@ class Local(ModelProvider):
     async def rerank(self, model: str, query: str, texts: list[str], parameters: dict[str, Any]) -> Ranking:
         loaded = await asyncio.to_thread(_loaded, _cross_encoder, model)
         logits = await asyncio.to_thread(lambda: list(loaded.rerank(query, texts, batch_size=1)))
-        return Ranking([(1 + math.tanh(logit / 2)) / 2 for logit in logits])
+        return Ranking(list(map(chance, logits)))

@@ -7,14 +7,15 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from aide.sdk import Delta, Embeddings, Failure, ModelProvider, Ranking, is_transient
-from aide_providers.openai import absorb, ranking, retry_after, tokens
-from aide_providers.prices import list_price
+from aide.sdk import Delta, Embeddings, Failure, Json, ModelProvider, Ranking, is_transient
+from aide_providers.openai import absorb, probe_at, ranking, retry_after, tokens
+from aide_providers.prices import list_prices
 
 # LiteLLM takes addresses and credentials as arguments too, so only these of a model's parameters are passed as such.
 PARAMETERS = {
     *("temperature", "top_p", "top_k", "max_tokens", "stop", "seed", "presence_penalty", "frequency_penalty"),
     *("reasoning_effort", "thinking", "response_format", "dimensions", "input_type", "tools", "tool_choice"),
+    *("max_completion_tokens", "parallel_tool_calls"),
 }
 
 
@@ -45,6 +46,16 @@ def _failures() -> Iterator[None]:
         ) from None
 
 
+def _thought(message: Json) -> Json:
+    """Thinking is streamed in pieces, and must go back in whole blocks, each with its signature."""
+    blocks, block = [], Json()
+    for piece in message.get("thinking_blocks", ()):
+        block = block | piece | ({"thinking": block["thinking"] + piece.get("thinking", "")} if block else {})
+        if block.get("signature") or block.get("data"):
+            blocks, block = [*blocks, {name: value for name, value in block.items() if name != "index"}], {}
+    return message | {"thinking_blocks": blocks} if "thinking_blocks" in message else message
+
+
 class LiteLLM(ModelProvider):
     name, label = "litellm", "Another vendor, through LiteLLM (name models VENDOR/NAME)"
     guarded, privileged = False, True
@@ -63,14 +74,12 @@ class LiteLLM(ModelProvider):
             "max_retries": 0,
         }
 
-    async def chat(
-        self, model: str, messages: list[dict[str, Any]], parameters: dict[str, Any]
-    ) -> AsyncIterator[Delta]:
+    async def chat(self, model: str, messages: list[Json], parameters: Json) -> AsyncIterator[Delta]:
         litellm = await asyncio.to_thread(_litellm)
         with _failures():
             stream = await litellm.acompletion(
                 **self._arguments(model, parameters),
-                messages=messages,
+                messages=list(map(_thought, messages)),
                 stream=True,
                 stream_options={"include_usage": True},
             )
@@ -93,11 +102,16 @@ class LiteLLM(ModelProvider):
             answer = await litellm.arerank(**self._arguments(model, parameters), query=query, documents=texts)
             return ranking(answer.model_dump(), len(texts))
 
-    def list_price(self, model: str) -> tuple[float, ...] | None:
+    def list_prices(self, model: str) -> dict[int, tuple[float, ...]]:
         vendor, _, name = (self.prefix + model).partition("/")
-        return list_price(vendor, name) if self.endpoint.base_url == self.base_url else None
+        return list_prices(vendor, name) if self.endpoint.base_url.rstrip("/") == self.base_url else {}
 
 
 class Anthropic(LiteLLM):
-    name, label, key_variable = "anthropic", "Anthropic", "ANTHROPIC_API_KEY"
+    name, label = "anthropic", "Anthropic"
+    base_url, key_variable = "https://api.anthropic.com", "ANTHROPIC_API_KEY"
     privileged, prefix = False, "anthropic/"
+
+    async def probe(self) -> None:
+        url = self.endpoint.base_url.rstrip("/").removesuffix("/v1") + "/v1/models"
+        await probe_at(self, url, {"x-api-key": self.endpoint.api_key, "anthropic-version": "2023-06-01"})

@@ -31,15 +31,15 @@ class Kit:
         self.loaded, self.calls = list[str](), Counter[str]()
         self.bases = list(agent["knowledge"])
         self.skill_tokens = agent["context_tokens"] // 4
+        # The tool to call first, if the agent has one that this user may call.
+        self.first: str | None = None
 
     def add(self, name: str, description: str, parameters: Json, action: Callable[[Json], Awaitable[str]]) -> None:
         name = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:60]
         while name in self.offered:
             name += "_"
-        self.offered[name], self.actions[name] = (
-            {"name": name, "description": description, "parameters": parameters},
-            action,
-        )
+        self.offered[name] = {"name": name, "description": description, "parameters": parameters}
+        self.actions[name] = action
         self.budget.spend(as_text(self.offered[name]))
 
     async def gather(self) -> list[str]:
@@ -48,9 +48,8 @@ class Kit:
         if agent["tool_choice"] != "none":
             chosen = [agent["tool_choice"]] if agent["tool_choice"] in agent["tools"] else []
             await self.add_tools(chosen, [])
-            await self.add_tools(
-                [key for key in agent["tools"] if key not in chosen] if chosen else agent["tools"], agent["mcp"]
-            )
+            self.first = next(iter(self.offered), None)
+            await self.add_tools([key for key in agent["tools"] if key not in chosen], agent["mcp"])
             for key in agent["agents"]:
                 about = self.ctx.spec(f"agent/{key}")["description"] or f"Asks the agent {key}."
                 self.add(key, about, _texts("message"), partial(self.delegate, key))
@@ -62,24 +61,14 @@ class Kit:
             if any(mentions(self.message, word) for word in [key, *skill["keywords"]]):
                 said.append(await self.load(key))
         if self.skills and agent["tool_choice"] != "none":
-            said.append(
-                "Skills, which load_skill opens:\n"
-                + "\n".join(f"- {k}: {s['description']}" for k, s in self.skills.items())
-            )
-            self.add(
-                "load_skill",
-                "Reads a skill's instructions, or one of its files.",
-                _texts("skill", file={"type": "string"}),
-                self.read,
-            )
+            menu = "\n".join(f"- {key}: {skill['description']}" for key, skill in self.skills.items())
+            said.append(f"Skills, which load_skill opens:\n{menu}")
+            schema = _texts("skill", file={"type": "string"})
+            self.add("load_skill", "Reads a skill's instructions, or one of its files.", schema, self.read)
             if any(name.endswith(".py") for skill in self.skills.values() for name in skill["files"]):
+                about = "Runs a skill's Python file, or its main with arguments."
                 schema = _texts("skill", "file", arguments={"type": "object"})
-                self.add(
-                    "run_skill_script",
-                    "Runs a skill's Python file, or its main with arguments.",
-                    schema,
-                    self.run_script,
-                )
+                self.add("run_skill_script", about, schema, self.run_script)
         return [*said, DATA] if self.offered else said
 
     async def add_tools(self, tools: list[str], servers: list[str]) -> None:
@@ -89,9 +78,8 @@ class Kit:
 
     def add_search(self) -> None:
         if self.search not in self.actions.values():
-            self.add(
-                "search_knowledge", f"Searches the company's documents. {passages.RULES}", _texts("query"), self.search
-            )
+            about = f"Searches the company's documents. {passages.RULES}"
+            self.add("search_knowledge", about, _texts("query"), self.search)
 
     def data(self, value: Any) -> str:
         return quoted("result", clipped(as_text(value), self.agent["context_tokens"] // 4))
@@ -100,26 +88,21 @@ class Kit:
         return self.data((await self.ctx.call(offer["target"], {"tool": offer["tool"], "inputs": arguments}))["result"])
 
     async def delegate(self, key: str, arguments: Json) -> str:
-        return self.data(
-            (await self.ctx.call(f"agent/{key}", {"message": as_text(arguments.get("message", ""))}, quiet=True))[
-                "text"
-            ]
-        )
+        input = {"message": as_text(arguments.get("message", ""))}
+        return self.data((await self.ctx.call(f"agent/{key}", input, quiet=True))["text"])
 
     async def file_tool(self, name: str, arguments: Json) -> str:
         _, parameters, action = filing.TOOLS[name]
         if problem := self.ctx.problem(_texts(*parameters), arguments, "arguments"):
             raise Failure(problem)
         values = [arguments[each] for each in parameters]
-        return self.data(
-            await self.ctx.step(name, lambda ctx: action(ctx.files, *values), input=arguments, kind="tool")
-        )
+        step = self.ctx.step(name, lambda ctx: action(ctx.files, *values), input=arguments, kind="tool")
+        return self.data(await step)
 
     async def search(self, arguments: Json) -> str:
         options = passages.retrieval(self.agent | {"knowledge": self.bases})
-        return passages.listed(
-            self.ctx.cite((await self.ctx.search(as_text(arguments.get("query", "")), options))["results"])
-        )
+        found = await self.ctx.search(as_text(arguments.get("query", "")), options)
+        return passages.listed(self.ctx.cite(found["results"]))
 
     def within_budget(self, what: str, text: str) -> str:
         kept = clipped(text, max(self.skill_tokens, 0))
@@ -153,9 +136,8 @@ class Kit:
         code = self.file(arguments)
         given = (arguments.get("arguments") or {}) if re.search(r"(?m)^def main\(", code) else None
         code = re.sub(r"(?m)^if __name__ == .__main__.:", f"if {given is None}:", code)
-        return self.data(
-            await self.ctx.step(f"skill/{arguments['skill']}", lambda ctx: ctx.script(code, given), input=arguments)
-        )
+        step = self.ctx.step(f"skill/{arguments['skill']}", lambda ctx: ctx.script(code, given), input=arguments)
+        return self.data(await step)
 
     @property
     def stuck(self) -> bool:

@@ -40,12 +40,9 @@ async def standalone(ctx: Context, agent: Json, history: list[ChatMessage], mess
     if not (recent := [m for m in history if m.role != "system"][-4:]):
         return message
     talk = "\n".join(f"{m.role}: {m.content[:500]}" for m in recent)
-    asked = [
-        ChatMessage("system", REWRITE),
-        ChatMessage("user", f"{talk}\n\nQuestion: {message}", {"content": message}),
-    ]
+    question = ChatMessage("user", f"{talk}\n\nQuestion: {message}", {"content": message})
     try:
-        reply = await ctx.model(agent["model"], asked, say=False, max_tokens=200)
+        reply = await ctx.model(agent["model"], [ChatMessage("system", REWRITE), question], say=False)
     except Failure:
         return message
     return f"{message}\n{reply.text[:400]}"

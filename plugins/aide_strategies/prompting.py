@@ -1,6 +1,7 @@
 """What a model is sent, within the agent's budget of tokens."""
 
 import re
+from contextlib import suppress
 
 from aide.sdk import Attached, ChatMessage, Context, Failure, Json, Passage, clipped, estimate, quoted
 
@@ -19,12 +20,10 @@ async def instructions(ctx: Context, agent: Json, message: str, inputs: Json) ->
     if agent["pick_prompts"] and len(keys) > 1:
         specs = [ctx.spec(f"prompt/{key}") for key in keys]
         menu = "\n".join(f"{i}. {spec['description'] or spec['body'][:200]}" for i, spec in enumerate(specs, 1))
-        try:
+        with suppress(Failure):
             asked = [ChatMessage("system", PICK.format(menu)), ChatMessage("user", message)]
-            numbers = re.findall(r"\b\d+\b", (await ctx.model(agent["model"], asked, say=False, max_tokens=200)).text)
+            numbers = re.findall(r"\b\d+\b", (await ctx.model(agent["model"], asked, say=False)).text)
             keys = [key for i, key in enumerate(keys, 1) if str(i) in numbers] or keys
-        except Failure:
-            pass
     return [ctx.render(agent["prompt"], inputs), *(expanded(ctx, key, inputs) for key in keys)]
 
 

@@ -37,11 +37,8 @@ class Turn:
 
         system = [*await prompting.instructions(ctx, agent, message, inputs), *await self.kit.gather()]
         system += [passages.RULES] if found else []
-        system += (
-            [f"Answer only with JSON that fits this schema: {as_text(agent['output_schema'])}"]
-            if agent["output_schema"]
-            else []
-        )
+        if agent["output_schema"]:
+            system.append(f"Answer only with JSON that fits this schema: {as_text(agent['output_schema'])}")
         system += [m.content for m in history if m.role == "system"]
         budget.spend(*system, message)
         files = await ctx.attachments()
@@ -67,19 +64,17 @@ class Turn:
 
     async def ask(self, messages: list[ChatMessage], tool_choice: Json | str | None = None) -> Reply:
         agent, ctx, offered = self.agent, self.ctx, self.kit.offered
-        if self.budget.cut or (offered and len(messages) and messages[-1].role == "user"):
+        if self.budget.cut or (offered and messages[-1].role == "user"):
             await ctx.note("context", {"tools": list(offered), "skills": self.kit.loaded, "cut": self.budget.cut})
             self.budget.cut = []
-        tools = {
-            "tools": [{"type": "function", "function": each} for each in offered.values()],
-            "tool_choice": tool_choice,
-        }
-        options = {"temperature": agent["temperature"], "max_tokens": agent["max_tokens"], **(tools if offered else {})}
+        options = {"temperature": agent["temperature"], "max_tokens": agent["max_tokens"]}
+        if tools := [{"type": "function", "function": each} for each in offered.values()]:
+            options |= {"tools": tools, "tool_choice": tool_choice}
         return await ctx.model(agent["model"], messages, say=not agent["output_schema"], **options)
 
     async def loop(self, messages: list[ChatMessage]) -> Reply:
-        kit, forced = self.kit, self.agent["tool_choice"] in self.agent["tools"] and next(iter(self.kit.offered), None)
-        choice: Json | None = {"type": "function", "function": {"name": forced}} if forced else None
+        kit = self.kit
+        choice: Json | None = {"type": "function", "function": {"name": kit.first}} if kit.first else None
         for _ in range(self.agent["max_steps"]):
             reply, choice = await self.ask(messages, choice), None
             if not (reply.calls and kit.offered):
@@ -89,10 +84,7 @@ class Turn:
             self.budget.spend(reply.text, as_text(reply.calls), *(result.content for result in results))
             self.budget.make_room(messages)
             trace = {"calls": [call["id"] for call in reply.calls]}
-            messages += [
-                ChatMessage("assistant", reply.text, trace, calls=reply.calls, reasoning=reply.reasoning),
-                *results,
-            ]
+            messages += [ChatMessage("assistant", reply.text, trace, calls=reply.calls, echo=reply.echo), *results]
             if kit.stuck:
                 break
         self.outputs["stopped"] = "repeated_calls" if kit.stuck else "max_steps"
@@ -112,11 +104,8 @@ class Turn:
                 break
             if last:
                 raise Failure(f"The model's answer does not fit the schema. {problem}", "invalid_output")
-            again = [
-                ChatMessage("assistant", reply.text),
-                ChatMessage("user", f"{problem} Give only the corrected JSON."),
-            ]
-            reply = await self.ask([*messages, *again], "none")
+            again = ChatMessage("user", f"{problem} Give only the corrected JSON.")
+            reply = await self.ask([*messages, ChatMessage("assistant", reply.text), again], "none")
         self.outputs["output"], reply.text = value, json.dumps(value, ensure_ascii=False)
         self.ctx.say(reply.text)
         return reply

@@ -31,12 +31,9 @@ def _health(name: str, kind: str, key: str) -> Findings:
     try:
         if (found := catalog.find(kind, key)) is None:
             return
-        if type(found.plugin).healthy is ModelProvider.healthy:
-            yield Finding("ok", f"{name} is set up. Its type has no free test.")
-        elif loop.wait(asyncio.wait_for(found.plugin.healthy(), TIMEOUT)):
-            yield Finding("ok", f"{name} answers.")
-        else:
-            raise Failure("It is down or overloaded.")
+        loop.wait(asyncio.wait_for(found.plugin.probe(), TIMEOUT))
+        tested = type(found.plugin).probe is not ModelProvider.probe
+        yield Finding("ok", f"{name} answers." if tested else f"{name} is set up. Its type has no free test.")
     except Exception as error:  # a library's own message may quote the key
         raise Failure(f"{name}: {error.message if isinstance(error, Failure) else type(error).__name__}") from None
 
