@@ -1,8 +1,12 @@
 """An export of our own making, with each kind of node that is converted."""
 
 import json
+from itertools import pairwise
 
 from aiohttp import web
+
+from aide.core import importing
+from aide_importers.dify import Dify
 
 MODEL = {"provider": "x", "name": "gpt-x", "completion_params": {"temperature": 0.5, "top_p": 1}}
 
@@ -124,6 +128,42 @@ def test_a_workflow_runs_and_what_did_not_carry_over_is_listed(server, company, 
 
     assert run("a b") == '3 {"all": ["A", "B"], "q": "say \\"hi\\""}'
     assert "Keep {{braces}} c" in run("c")
+
+
+def test_lists_numbers_statuses_and_extraction_behave_as_in_dify(company, provider):
+    def bound(**selectors):
+        return [{"variable": name, "value_selector": text.split(".")} for name, text in selectors.items()]
+
+    below = {"variable_selector": ["s", "n"], "comparison_operator": "<", "value": "5"}
+    twice = {"code": "def main(x):\n    return {'both': [x, x]}", "outputs": {"both": {"type": "array[number]"}}}
+    fields = [{"name": "city", "type": "string", "required": True}, {"name": "days", "type": "number"}]
+    request = {"method": "get", "url": f"{provider.allowed}/missing", "params": "keyword:a\napi_key:hunter2"}
+    handled = {"error_strategy": "default-value", "default_value": [{"key": "body", "value": "none"}]}
+    nodes = {
+        "s": {"type": "start", "variables": [{"variable": "n", "type": "number"}]},
+        "if": {"type": "if-else", "conditions": [below]},
+        "l": {"type": "code", "code_language": "python3", "code": "def main():\n    return {'all': [1, 2]}"},
+        "i": {"type": "iteration", "iterator_selector": ["l", "all"], "output_selector": ["t", "both"]},
+        "t": {"type": "code", "code_language": "python3", "variables": bound(x="i.item"), **twice},
+        "h": {"type": "http-request", **request, **handled},
+        "x": {"type": "parameter-extractor", "query": ["h", "body"], "parameters": fields},
+        "e": {"type": "end", "outputs": bound(flat="i.output", body="h.body", ok="x.__is_success", days="x.days")},
+    }
+    nodes["i"]["start_node_id"] = "t"
+    graph = {
+        "nodes": [{"id": id, "data": data, "parentId": "i" if id == "t" else None} for id, data in nodes.items()],
+        "edges": [
+            {"source": a, "sourceHandle": "false", "target": b} for a, b in pairwise(n for n in nodes if n != "t")
+        ],
+    }
+    with company.acting():
+        made = importing.convert(Dify, {"flow.yml": json.dumps({"app": {}, "workflow": {"graph": graph}}).encode()}, {})
+    assert ("keyword" in str(made.bundle), "hunter2" in str(made)) == (True, False)
+    company.apply(**made.bundle)
+    for answer, ok in (('{"city": "Oslo"}', 1), ("No idea.", 0)):
+        provider.script("chat", answer)
+        assert company.api.flow()["outputs"] == {"flat": [1, 1, 2, 2], "body": "none", "ok": ok, "days": 0}
+    assert company.api.flow(n=3)["outputs"] == {}
 
 
 def test_a_chat_app_becomes_an_agent(server, company, tmp_path):

@@ -8,6 +8,8 @@ from aiohttp import web
 from harness import until
 
 from aide.agents.models import Skill
+from aide.core import importing
+from aide_importers.openapi import OpenApi
 
 SKILL = (
     "---\nname: expenses\ndescription: Files expense claims.\nkeywords: 报销, receipt\n---\nUse the form in forms.md."
@@ -130,6 +132,31 @@ def pets(version, url):
         "/photo": upload,
     }
     return json.dumps({**where, "x": {"Pet": pet}, "paths": paths})
+
+
+def test_openapi_parameters_are_sent_in_their_styles(company, provider):
+    async def serve(request):
+        return web.json_response([request.query_string, request.content_type, request.headers["Authorization"]])
+
+    span = {"type": "object", "properties": {"from": {"type": "integer"}, "to": {"type": "integer"}}}
+    parameters = [
+        {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}},
+        {"name": "tags", "in": "query", "style": "pipeDelimited", "schema": {"type": "array"}},
+        {"name": "age", "in": "query", "style": "deepObject", "schema": span},
+        {"name": "page", "in": "query", "schema": span},
+        {"name": "free", "in": "query", "schema": {"type": "object"}},
+        {"name": "Authorization", "in": "header", "required": True, "schema": {"type": "string"}},
+    ]
+    body = {"content": {"application/xml": {}, "application/merge-patch+json": {}}}
+    paths = {"/pets/{id}": {"patch": {"operationId": "mend", "parameters": parameters, "requestBody": body}}}
+    files, provider.routes["/pets/7"] = {"a": json.dumps({"openapi": "3.1.0", "paths": paths}).encode()}, serve
+    with company.acting():
+        tool = importing.convert(OpenApi, files, {"base_url": provider.allowed}).bundle["tools"]["mend"]
+    assert list(tool["input_schema"]["properties"]) == ["id", "tags", "age", "page", "body"]
+    company.apply(tools={"mend": tool | {"confirm": False, "secret": "Key abcd"}})
+    run = company.api.tool("mend", id="7", tags=["a", "b"], age={"from": 1}, page={"to": 2}, body={})
+    assert run["outputs"]["result"] == ["tags=a|b&age[from]=1&to=2", "application/merge-patch+json", "***"]
+    assert company.api.tool("mend", id="")["error"]["code"] == "invalid_arguments"
 
 
 def test_openapi_operations_become_tools_in_the_console(company, provider, sign_in):

@@ -10,6 +10,9 @@ METHODS = ("get", "head", "post", "put", "patch", "delete")
 # What a model needs of a schema, and JSON Schema agrees with.
 KEPT = {"type", "description", "enum", "const", "format", "default", "required", "pattern", "minimum", "maximum"}
 KEPT |= {"minLength", "maxLength", "minItems", "maxItems", "uniqueItems", "multipleOf"}
+SEPARATORS = {"ssv": " ", "spaceDelimited": " ", "pipes": "|", "pipeDelimited": "|", "tsv": "\t"}
+# Templates have their own meaning for these.
+TAKEN = ("user", "today", "in", "is", "not", "and", "or", "if", "true", "false", "none", "self")
 MAX_NODES = 2000  # of one schema, with its references written out
 
 
@@ -64,33 +67,44 @@ class Document:
         )
         return re.sub(r"\{(.+?)\}", lambda match: str(server["variables"][match[1]]["default"]), server["url"])
 
-    def auth(self, operation: Json) -> Json | None:
+    def auth(self, operation: Json) -> Json:
         schemes = self.root.get("securityDefinitions") or self.root.get("components", {}).get("securitySchemes", {})
         choices: Any = operation.get("security", self.root.get("security", []))
-        for name in (name for choice in choices for name in choice):
-            scheme = self.resolved(schemes.get(name, {}))
-            if scheme.get("type") == "apiKey" and scheme["in"] != "cookie":
-                return {"auth": scheme["in"], "auth_name": scheme["name"]}
-            return {"auth": "basic" if "basic" in (scheme.get("type"), str(scheme.get("scheme")).lower()) else "bearer"}
-        return None
+        named = (self.resolved(schemes.get(name, {})) for choice in choices for name in choice)
+        if (scheme := min(named, key=lambda scheme: scheme.get("in") == "cookie", default=None)) is None:
+            return {}
+        if scheme.get("in") == "cookie":
+            raise Failure("it needs a cookie")
+        if scheme.get("type") == "apiKey":
+            return {"auth": scheme["in"], "auth_name": scheme["name"]}
+        return {"auth": "basic" if "basic" in (scheme.get("type"), str(scheme.get("scheme")).lower()) else "bearer"}
+
+    def serialised(self, parameter: Json, variable: str, schema: Json) -> dict[str, str]:
+        """The names that a parameter is sent under, each with its expression. None, for a free-form object."""
+        name, style = parameter["name"], parameter.get("collectionFormat", parameter.get("style"))
+        exploded = parameter["in"] == "query" and parameter.get("explode", style in (None, "form"))
+        exploded = style == "multi" if "swagger" in self.root else exploded or style == "deepObject"
+        if schema.get("type") == "array" and not exploded:
+            return {name: f"{variable} | join('{SEPARATORS.get(str(style), ',')}') if {variable} else none"}
+        if schema.get("type") != "object" and "properties" not in schema:
+            return {name: variable}
+        if not (exploded and schema.get("properties")):
+            return {}
+        return {f"{name}[{p}]" if style == "deepObject" else p: f"{variable}[{p!r}]" for p in schema["properties"]}
 
 
 def _tool(document: Document, path: str, method: str, item: Json, base_url: str) -> Json:
     operation, document.budget = item[method], MAX_NODES
     given = map(document.resolved, [*item.get("parameters", ()), *operation.get("parameters", ())])
     properties, required, tool = Json(), list[str](), Json(query={}, headers={}, form={})
+    places = {"path": {}, "query": tool["query"], "header": tool["headers"], "formData": tool["form"]}
 
     def argument(name: str, schema: Any, described: Json) -> str:
         name = re.sub(r"\W", "_", name, flags=re.A)
-        while (
-            name
-            in (*properties, "user", "today", "in", "is", "not", "and", "or", "if", "true", "false", "none", "self")
-            or name[0].isdigit()
-        ):
+        while name in (*properties, *TAKEN) or name[0].isdigit():
             name = f"_{name}"
-        properties[name] = document.schema(schema) | {
-            key: described[key] for key in ("description",) if key in described
-        }
+        about = {"description": described["description"]} if "description" in described else {}
+        properties[name] = document.schema(schema) | about
         required.extend([name] if described.get("required") else ())
         return name
 
@@ -98,40 +112,37 @@ def _tool(document: Document, path: str, method: str, item: Json, base_url: str)
         if parameter.get("type") == "file" or where == "cookie":
             if parameter.get("required") or where == "formData":
                 raise Failure("it needs a file or a cookie")
-            continue
-        variable = argument("body" if where == "body" else name, parameter.get("schema", parameter), parameter)
-        exploded = (
-            parameter.get("collectionFormat") == "multi"
-            if "swagger" in document.root
-            else parameter.get("explode", where == "query")
-        )
-        joined = properties[variable].get("type") == "array" and not exploded and where != "body"
-        separator = {"ssv": " ", "spaceDelimited": " ", "pipes": "|", "pipeDelimited": "|"}.get(
-            parameter.get("collectionFormat", parameter.get("style")), ","
-        )
-        template = (
-            f"{{{{ {variable} | join('{separator}') if {variable} else none }}}}" if joined else f"{{{{ {variable} }}}}"
-        )
-        if where == "path":
-            path = path.replace(f"{{{name}}}", template.replace("{{", "\0").replace("}}", "\1"))
         elif where == "body":
-            tool["json"] = template
-        else:
-            tool[{"query": "query", "header": "headers", "formData": "form"}[where]][name] = template
+            tool["json"] = f"{{{{ {argument('body', parameter['schema'], parameter)} }}}}"
+        elif (where, name.lower()) == ("header", "authorization"):  # a secret, and not the model's to give
+            tool |= {"auth": "header", "auth_name": name}
+        elif where != "header" or name.lower() not in ("accept", "content-type"):
+            schema = properties[variable := argument(name, parameter.get("schema", parameter), parameter)]
+            if (
+                where == "path" and schema.get("type", "string") == "string"
+            ):  # left empty, it would name the whole collection
+                schema.setdefault("minLength", 1)
+            if not (sent := document.serialised(parameter, variable, schema)):
+                if variable in required:
+                    raise Failure(f"its parameter {name} is an object that cannot be spelt out")
+                del properties[variable]
+            places[where] |= {key: f"{{{{ {expression} }}}}" for key, expression in sent.items()}
     if body := document.resolved(operation.get("requestBody")):
-        kinds = {
-            "json" if "json" in kind else "form" if "urlencoded" in kind else "": media
-            for kind, media in body["content"].items()
-        }
-        if not (kind := next((kind for kind in ("json", "form") if kind in kinds), None)):
+        media = min(
+            body["content"], key=lambda each: (each != "application/json", "json" not in each, "url" not in each)
+        )
+        if not (kind := "json" if "json" in media else "form" if "urlencoded" in media else ""):
             raise Failure(f"its body is {', '.join(body['content'])}")
-        tool[kind] = f"{{{{ {argument('body', kinds[kind].get('schema', {}), body)} }}}}"
-    url = (base_url or document.base_url(operation, item)).rstrip("/") + path.replace("\0", "{{").replace("\1", "}}")
+        tool[kind] = f"{{{{ {argument('body', body['content'][media].get('schema', {}), body)} }}}}"
+        tool["headers"] |= {"Content-Type": media} if "+json" in media and "*" not in media else {}
+    path = re.sub(r"\{(.+?)\}", lambda match: places["path"].get(match[1], match[0]), path)
+    url = (base_url or document.base_url(operation, item)).rstrip("/") + path
     if not re.match(r"https?://[^/]", url):
         raise Failure("the file names no server: give a base URL")
-    answers = {
-        str(status): document.resolved(answer).get("description")
+    errors = {
+        str(status): f"HTTP {status}: {text}"
         for status, answer in operation.get("responses", {}).items()
+        if re.fullmatch(r"[45]\d\d", str(status)) and (text := document.resolved(answer).get("description"))
     }
     return {
         "type": "http",
@@ -141,13 +152,9 @@ def _tool(document: Document, path: str, method: str, item: Json, base_url: str)
         "url": url,
         "confirm": method not in ("get", "head"),
         "input_schema": {"type": "object", "properties": properties, "required": required},
-        "errors": {
-            status: f"HTTP {status}: {text}"
-            for status, text in answers.items()
-            if status.isdigit() and status >= "400" and text
-        },
+        "errors": errors,
         **{name: value for name, value in tool.items() if value},
-        **(document.auth(operation) or {}),
+        **document.auth(operation),
     }
 
 
@@ -159,9 +166,8 @@ class OpenApi(Importer):
         if not (isinstance(root, dict) and root.keys() & {"openapi", "swagger"}):
             raise Failure("Give one OpenAPI 2.0, 3.0 or 3.1 file.")
         document, tools, notes = Document(root), Json(), []
-        for path, item in (
-            (path, document.resolved(item)) for path, item in root.get("paths", {}).items() if path.startswith("/")
-        ):
+        paths = {path: document.resolved(item) for path, item in root.get("paths", {}).items() if path.startswith("/")}
+        for path, item in paths.items():
             for method in (method for method in METHODS if method in item):
                 key = as_key(options.get("prefix", "") + str(item[method].get("operationId") or f"{method}{path}"))
                 key = f"{key[:58]}-{len(tools)}" if key in tools else key

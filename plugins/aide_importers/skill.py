@@ -19,33 +19,20 @@ class Skills(Importer):
             if not (match and head.get("name") and head.get("description")):
                 raise Failure(f"{path} must start with `name` and `description` between lines of ---.")
             key, own = as_key(str(head["name"])), {}
-            for name in (
-                name for name in files if PurePosixPath(name).is_relative_to(path.parent) and name != str(path)
-            ):
+            for name in sorted(n for n in files.keys() - {str(path)} if PurePosixPath(n).is_relative_to(path.parent)):
                 inside = str(PurePosixPath(name).relative_to(path.parent))
                 try:
                     own[inside] = decode(files[name]).replace("\r\n", "\n").replace("\0", "")
                 except Failure:
                     imported.notes.append(f"{key}: {inside} is not text, and was left out.")
                     continue
-                obstacle = (
-                    await host.obstacle(own[inside])
-                    if name.endswith(".py")
-                    else name.endswith(PROGRAMS) and "it is not Python"
-                )
-                if obstacle:
+                foreign = name.endswith(PROGRAMS) and "it is not Python"
+                if obstacle := await host.obstacle(own[inside]) if name.endswith(".py") else foreign:
                     imported.notes.append(f"{key}: {inside} cannot run: {obstacle}.")
-            keywords = head.get("keywords") or []
-            imported.bundle["skills"][key] = {
-                "description": str(head["description"]),
-                "body": text[match.end() :].strip(),
-                "files": own,
-                **(
-                    {"keywords": re.split(r"\s*[,，]\s*", keywords) if isinstance(keywords, str) else keywords}
-                    if keywords
-                    else {}
-                ),
-            }
+            skill = {"description": str(head["description"]), "body": text[match.end() :].strip(), "files": own}
+            if keywords := head.get("keywords"):
+                skill["keywords"] = re.split(r"\s*[,，]\s*", keywords) if isinstance(keywords, str) else keywords
+            imported.bundle["skills"][key] = skill
         if not imported.bundle["skills"]:
             raise Failure("There is no SKILL.md in it.")
         return imported

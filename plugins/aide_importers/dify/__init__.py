@@ -6,14 +6,8 @@ from aide.sdk import Failure, Imported, Importer, ImportHost, Json, as_key
 from aide_importers.dify.graph import Conversion
 from aide_importers.dify.text import literal
 
-FEATURES = (
-    "opening_statement",
-    "suggested_questions",
-    "file_upload",
-    "sensitive_word_avoidance",
-    "speech_to_text",
-    "text_to_speech",
-)
+FEATURES = ["opening_statement", "suggested_questions", "file_upload", "sensitive_word_avoidance"]
+FEATURES += ["speech_to_text", "text_to_speech"]
 
 
 class Dify(Importer):

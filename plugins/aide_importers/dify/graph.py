@@ -14,8 +14,11 @@ KINDS = {
     **{"variable-assigner": "first", "iteration": "each", "loop": "repeat", "list-operator": "list"},
 }
 # Where an output has another name here.
-RENAMED = {"body": "text", "status_code": "status"}, {"result": "results"}, {"class_name": "branch"}
-OUTPUTS = dict(zip(("http-request", "knowledge-retrieval", "question-classifier"), RENAMED, strict=True))
+OUTPUTS = {
+    "http-request": {"body": "text", "status_code": "status"},
+    "knowledge-retrieval": {"result": "results"},
+    "question-classifier": {"class_name": "branch"},
+}
 
 
 class Conversion:
@@ -48,13 +51,8 @@ class Conversion:
             usable = len({*names, "", "else", "error"}) == len(names) + 3
             return {str(each["id"]): names[i] if usable else f"class{i + 1}" for i, each in enumerate(data["classes"])}
         if data.get("type") == "if-else":
-            return {
-                **{
-                    str(case["case_id"]): f"case{i}"
-                    for i, case in enumerate(data.get("cases") or [{"case_id": "true"}], 1)
-                },
-                "false": "else",
-            }
+            cases = data.get("cases") or [{"case_id": "true"}]
+            return {str(case["case_id"]): f"case{i}" for i, case in enumerate(cases, 1)} | {"false": "else"}
         return {}
 
     async def workflow(self, workflow: Json, chat: bool) -> Json:
@@ -92,17 +90,13 @@ class Conversion:
 
     async def graph(self, parent: str | None, outer: set[str]) -> Json:
         inside = [old for old in self.rows if self.parent(old) == parent]
-        starts = (
-            [str(self.rows[parent]["data"].get("start_node_id"))]
-            if parent
-            else [old for old in inside if self.ids[old] == "start"]
-        )
+        starts = [old for old in inside if self.ids[old] == "start"]
+        starts = [str(self.rows[parent]["data"].get("start_node_id"))] if parent else starts
         live, nodes, edges = {*starts, *self.reached(starts)}, Json(), []
         for old in inside:
             if old not in live:
-                self.notes.append(
-                    f"{self.ids[old]}: '{self.rows[old]['data'].get('title')}' is not connected, and was left out."
-                )
+                title = self.rows[old]["data"].get("title")
+                self.notes.append(f"{self.ids[old]}: '{title}' is not connected, and was left out.")
             else:
                 nodes[self.ids[old]] = await self.node(old, outer | (self.reached([old], backwards=True) & live))
         for source, handle, target in self.edges:
@@ -112,26 +106,18 @@ class Conversion:
                     self.notes.append(f"{self.ids[source]}: an edge from a branch that it lacks now leaves by `else`.")
                 branch = "error" if handle == "fail-branch" else own.get(handle, "else" if own else "")
                 edges.append(f"{self.ids[source]}{'.' * bool(branch)}{branch} -> {self.ids[target]}")
-        for id, node in nodes.items():  # Dify takes the first class when its model names none
-            first = f"{id}.{next(iter(node.get('classes', [''])))} ->"
-            edges += [
-                edge.replace(first, f"{id}.else ->")
-                for edge in edges
-                if node["type"] == "classify" and edge.startswith(first)
-            ]
+        for id, node in nodes.items():
+            if node["type"] == "classify":  # Dify takes the first class when its model names none
+                first = f"{id}.{next(iter(node['classes']), '')} ->"
+                edges += [edge.replace(first, f"{id}.else ->") for edge in edges if edge.startswith(first)]
         return {"nodes": nodes, "edges": edges}
 
     async def node(self, old: str, upstream: set[str]) -> Json:
         row, id = self.rows[old], self.ids[old]
         data, kind = row["data"], row["data"]["type"]
         children = {child for child in self.rows if self.parent(child) == old}
-        converter = Converter(
-            self,
-            id,
-            data,
-            lambda selector: self.resolve(old, selector, upstream | children | {old} if children else upstream),
-            self.chat,
-        )
+        known = upstream | children | {old} if children else upstream
+        converter = Converter(self, id, data, lambda selector: self.resolve(old, selector, known), self.chat)
         try:
             if kind not in KINDS:
                 raise Failure(f"it is a {kind} node{' for ' + data['tool_name'] if data.get('tool_name') else ''}")
@@ -151,43 +137,49 @@ class Conversion:
         if (retry := data.get("retry_config") or {}).get("retry_enabled"):
             node["retries"] = min(int(retry.get("max_retries") or 0), 10)
         if data.get("error_strategy") == "default-value":
-            node["on_error"] = {
-                OUTPUTS.get(kind, {}).get(each["key"], each["key"]): each.get("value")
-                for each in data.get("default_value") or []
-            }
+            renamed, defaults = OUTPUTS.get(kind, {}), data.get("default_value") or []
+            node["on_error"] = {renamed.get(each["key"], each["key"]): each.get("value") for each in defaults}
+        node = {name: value for name, value in node.items() if value not in (None, [], {}) or name == "on_error"}
         position = [round(row.get("position", {}).get(axis, 0)) for axis in "xy"]
-        return {name: value for name, value in node.items() if value not in (None, [], {}) or name == "on_error"} | {
-            "title": str(data.get("title") or ""),
-            "position": position,
-        }
+        return node | {"title": str(data.get("title") or ""), "position": position}
+
+    def is_list(self, selector: list[str]) -> bool:
+        data, name = self.rows.get(str(selector[0]), {}).get("data", {}), selector[-1]
+        declared = {each["name"]: each for each in data.get("parameters") or []} | dict(data.get("outputs") or {})
+        always = (("iteration", "output"), ("knowledge-retrieval", "result"), ("list-operator", "result"))
+        kind = declared.get(name, {}).get("type") or (data.get("output_type") or "") * (name == "output")
+        return (data.get("type"), name) in always or kind.startswith("array")
 
     def resolve(self, user: str, selector: list[str], known: set[str]) -> str:
         """A selector, as an expression."""
         owner, *path = [part for each in selector for part in str(each).split(".")] or [""]
         if owner == "context":
             context = self.rows[user]["data"].get("context") or {}
-            found = (
-                self.resolve(user, context["variable_selector"], known)
-                if context.get("enabled") and context.get("variable_selector")
-                else '""'
-            )
+            given = context.get("enabled") and context.get("variable_selector")
+            found = self.resolve(user, given, known) if given else '""'
             return re.sub(r"\.results$", ".text", found)
         if (owner, *path)[-2:] == ("sys", "query"):
             return "start.message"
         if owner in ("conversation", "env"):
             return _joined("vars", [f"env_{path[0]}" if owner == "env" else path[0], *path[1:]])
         if owner not in known or owner not in self.ids or path[:1] == ["sys"]:
-            self.notes.append(
-                f"{self.ids[user]}: {'.'.join(map(str, selector))} is not available to it, and is now empty."
-            )
+            self.notes.append(f"{self.ids[user]}: {'.'.join([owner, *path])} is not available to it, and is now empty.")
             return "none"
         data = self.rows[owner]["data"]
         if data["type"] == "loop" and path and path[0] in (each["label"] for each in data.get("loop_variables") or []):
             return _joined("vars", [f"{self.ids[owner]}_{path[0]}", *path[1:]])
         if data["type"] == "list-operator" or (data.get("advanced_settings") or {}).get("group_enabled"):
             path = ["output", *path]
-        if path[:1] in (["__is_success"], ["error_message"]):
-            return f"(0 if {self.ids[owner]}.error else 1)" if path[0] == "__is_success" else f"{self.ids[owner]}.error"
+        if data["type"] == "iteration" and path == ["output"]:
+            kept = f"({self.ids[owner]}.output | reject('none') | list)"
+            if data.get("flatten_output", True) and self.is_list(data["output_selector"] or [""]):
+                return f"([] | chain(*{kept}) | list)"
+            if data.get("error_handle_mode") == "remove-abnormal-output":
+                return kept
+        if path == ["__is_success"]:
+            return f"(0 if {self.ids[owner]}.error else 1)"
+        if path in (["__reason"], ["error_message"]):
+            return f"{self.ids[owner]}.error"
         return _joined(self.ids[owner], [OUTPUTS.get(data["type"], {}).get(name, name) for name in path[:1]] + path[1:])
 
 

@@ -11,22 +11,11 @@ from aide_importers.dify import text
 if TYPE_CHECKING:
     from aide_importers.dify.graph import Conversion
 
-TYPES = {
-    "number": "number",
-    "checkbox": "boolean",
-    "boolean": "boolean",
-    "bool": "boolean",
-    "json_object": "object",
-    "object": "object",
-}
-ASSIGNMENTS = {
-    "append": "{0} + [{1}]",
-    "extend": "{0} + {1}",
-    "+=": "{0} + {1}",
-    "-=": "{0} - {1}",
-    "*=": "{0} * {1}",
-    "/=": "{0} / {1}",
-}
+TYPES = {"number": "number", "object": "object", "json_object": "object"}
+TYPES |= dict.fromkeys(("checkbox", "boolean", "bool"), "boolean")
+EMPTY = {"number": 0, "boolean": False, "string": "", "array": []}
+SECRET = re.compile(r"(?i)(authorization|cookie|key|token|secret|password)$")
+ASSIGNMENTS = {f"{sign}=": f"{{0}} {sign} {{1}}" for sign in "+-*/"} | {"append": "{0} + [{1}]", "extend": "{0} + {1}"}
 ASSIGNMENTS |= {"over-write": "{1}", "set": "{1}", "remove-first": "{0}[1:]", "remove-last": "{0}[:-1]"}
 ASSIGNMENTS |= {"clear": "0 if {0} is number else {0}[:0] if {0} is string or {0} is sequence else none"}
 
@@ -62,17 +51,9 @@ class Converter:
             if "file" in row["type"]:
                 self.note(f"the file input '{row[name]}' is now a text.")
             kind = "array" if row["type"].startswith("array") else TYPES.get(row["type"], "string")
-            extra = {
-                "title": row.get("label"),
-                "description": row.get("description"),
-                "default": row.get("default"),
-                "options": row.get("options"),
-            }
-            fields[row[name]] = {
-                "type": kind,
-                "required": bool(row.get("required")),
-                **{k: v for k, v in extra.items() if v},
-            }
+            extra = {"title": row.get("label")} | {key: row.get(key) for key in ("description", "default", "options")}
+            given = {key: value for key, value in extra.items() if value not in (None, "", [])}
+            fields[row[name]] = {"type": kind, "required": bool(row.get("required")), **given}
         return fields
 
     def start(self) -> Json:
@@ -88,11 +69,8 @@ class Converter:
 
     def llm(self) -> Json:
         data, memory = self.data, self.data.get("memory") if self.chat else None
-        given = (
-            data["prompt_template"]
-            if isinstance(data["prompt_template"], list)
-            else [{"role": "user", **data["prompt_template"]}]
-        )
+        given = data["prompt_template"]
+        given = given if isinstance(given, list) else [{"role": "user", **given}]
         variables = (data.get("prompt_config") or {}).get("jinja2_variables") or []
         preamble = "".join(
             f"{{% set {row['variable']} = {self.resolve(row['value_selector'])} %}}" for row in variables
@@ -103,73 +81,47 @@ class Converter:
         ]
         if memory:
             turns.append(("user", self.text(memory.get("query_prompt_template") or "{{#sys.query#}}")))
-        system, rest = (
-            "\n\n".join(body for role, body in turns if role == "system"),
-            [turn for turn in turns if turn[0] != "system" and turn[1]],
-        )
-        system, prompt = (
-            (system, rest.pop()[1]) if rest and rest[-1][0] == "user" else (system, "Go on.") if rest else ("", system)
-        )
+        system = "\n\n".join(body for role, body in turns if role == "system")
+        if not (rest := [(role, body) for role, body in turns if role != "system" and body]):
+            system, prompt = "", system
+        else:
+            prompt = rest.pop()[1] if rest[-1][0] == "user" else "Go on."
+        if (data.get("vision") or {}).get("enabled"):
+            self.note("its vision setting was left out. The image node does that.")
+        if data.get("structured_output_enabled") or data.get("structured_output_switch_on"):
+            self.note("its structured output was left out. The extract node does that.")
         window = (memory or {}).get("window") or {}
-        for feature, on in (
-            ("vision", (data.get("vision") or {}).get("enabled")),
-            ("structured output", data.get("structured_output_enabled")),
-        ):
-            if on:
-                self.note(f"its {feature} setting was left out. The image and extract nodes do that.")
         history = (window.get("size", 10) if window.get("enabled") else 10) if memory else 0
-        return {
-            "type": "llm",
-            "system": system,
-            "prompt": prompt,
-            "examples": rest,
-            "history": history,
-            **self.model(True),
-        }
+        node = {"type": "llm", "system": system, "prompt": prompt, "examples": rest, "history": history}
+        return node | self.model(True)
 
     def knowledge_retrieval(self) -> Json:
         config, ids = self.data.get("multiple_retrieval_config") or {}, self.data.get("dataset_ids") or ["unset"]
-        if (
-            config.get("score_threshold")
-            or config.get("reranking_enable")
-            or self.data.get("metadata_filtering_conditions")
-        ):
+        refined = config.get("score_threshold") or config.get("reranking_enable")
+        if refined or self.data.get("metadata_filtering_conditions"):
             self.note("its threshold, reranking and metadata filters were left out.")
-        query = self.value(self.data["query_variable_selector"])
-        return {
-            "type": "knowledge",
-            "knowledge": self.whole.knowledge(self.id, ids),
-            "query": query,
-            "top_k": min(config.get("top_k") or 4, 50),
-        }
+        query, bases = self.value(self.data["query_variable_selector"]), self.whole.knowledge(self.id, ids)
+        return {"type": "knowledge", "knowledge": bases, "query": query, "top_k": min(config.get("top_k") or 4, 50)}
 
     def if_else(self) -> Json:
-        cases = self.data.get("cases") or [{"case_id": "true", **self.data}]
-        return {
-            "type": "switcher",
-            "cases": {
-                branch: text.condition(case, self.resolve)
-                for branch, case in zip(self.whole.branches(self.data).values(), cases, strict=False)
-            },
-        }
+        tests = [text.condition(case, self.resolve) for case in self.data.get("cases") or [self.data]]
+        return {"type": "switcher", "cases": dict(zip(self.whole.branches(self.data).values(), tests, strict=False))}
+
+    def asking(self, selector: list[str]) -> Json:
+        return {"text": self.value(selector), "instructions": self.text(self.data.get("instruction")), **self.model()}
 
     def question_classifier(self) -> Json:
-        classes = dict(
-            zip(
-                self.whole.branches(self.data).values(),
-                (text.literal(each["name"]) for each in self.data["classes"]),
-                strict=True,
-            )
-        )
-        asked = {
-            "text": self.value(self.data["query_variable_selector"]),
-            "instructions": self.text(self.data.get("instruction")),
-        }
-        return {"type": "classify", "classes": classes, **asked, **self.model()}
+        abouts = (text.literal(each["name"]) for each in self.data["classes"])
+        classes = dict(zip(self.whole.branches(self.data).values(), abouts, strict=True))
+        return {"type": "classify", "classes": classes, **self.asking(self.data["query_variable_selector"])}
 
     def parameter_extractor(self) -> Json:
-        asked = {"text": self.value(self.data["query"]), "instructions": self.text(self.data.get("instruction"))}
-        return {"type": "extract", "fields": self.fields(self.data.get("parameters"), "name"), **asked, **self.model()}
+        fields = self.fields(self.data.get("parameters"), "name")
+        empty = {name: EMPTY.get(each["type"]) for name, each in fields.items()}
+        for name in (name for name, each in fields.items() if not (each["required"] or "options" in each)):
+            fields[name]["default"] = empty[name]
+        checked = {"on_error": empty} if "__is_success" in str(self.whole.rows) else {}
+        return {"type": "extract", "fields": fields, **self.asking(self.data["query"]), **checked}
 
     def code(self) -> Json:
         if self.data.get("code_language") != "python3":
@@ -179,35 +131,25 @@ class Converter:
     def template_transform(self) -> Json:
         if "<form" in self.data["template"]:
             self.note("the chat page shows no HTML form. A human node asks for values.")
-        return {
-            "type": "template",
-            "template": self.data["template"],
-            "inputs": self.bindings(self.data.get("variables")),
-        }
+        inputs = self.bindings(self.data.get("variables"))
+        return {"type": "template", "template": self.data["template"], "inputs": inputs}
 
     def http_request(self) -> Json:
         def lines(name: str) -> Json:
             pairs = [line.partition(":") for line in str(self.data.get(name) or "").splitlines()]
-            return {key.strip(): self.text(value.strip()) for key, _, value in pairs if key.strip()}
+            found = {key.strip(): self.text(value.strip()) for key, _, value in pairs if key.strip()}
+            secret.extend(key for key, value in found.items() if SECRET.search(key) and "{{" not in value)
+            return {key: value for key, value in found.items() if key not in secret}
 
-        body, headers = self.data.get("body") or {}, lines("headers")
-        secret = [
-            name
-            for name in headers
-            if re.search("(?i)authorization|key|token|secret", name) and "{{" not in headers[name]
-        ]
-        if secret or (self.data.get("authorization") or {}).get("type", "no-auth") != "no-auth":
-            self.note("its credentials were left out. Make it an http tool, which keeps a secret encrypted.")
-        node = {
-            "type": "http",
-            "method": self.data["method"].upper(),
-            "url": self.text(self.data["url"]),
-            "any_status": True,
-        }
-        node |= {
-            "query": lines("params"),
-            "headers": {name: value for name, value in headers.items() if name not in secret},
-        }
+        data, body, secret = self.data, self.data.get("body") or {}, list[str]()
+        node = {"type": "http", "method": data["method"].upper(), "url": self.text(data["url"])}
+        node |= {"query": lines("params"), "headers": lines("headers")}
+        # A status outside 2xx is a failure only for a node that handles failures.
+        node["any_status"] = not (data.get("error_strategy") or (data.get("retry_config") or {}).get("retry_enabled"))
+        if (data.get("authorization") or {}).get("type", "no-auth") != "no-auth":
+            secret.append("its API key")
+        if secret:
+            self.note(f"its credentials were left out: {', '.join(secret)}. An http tool keeps a secret encrypted.")
         rows: Any = body.get("data") if isinstance(body.get("data"), list) else [{"value": body.get("data") or ""}]
         if body.get("type") == "binary" or any(row.get("type") == "file" for row in rows):
             raise Failure("it sends a file")
@@ -225,35 +167,24 @@ class Converter:
         def convert(value: Any) -> Any:
             if isinstance(value, dict):
                 return {name: convert(each) for name, each in value.items()}
-            return (
-                [convert(each) for each in value]
-                if isinstance(value, list)
-                else self.text(value)
-                if isinstance(value, str)
-                else value
-            )
+            if isinstance(value, list):
+                return list(map(convert, value))
+            return self.text(value) if isinstance(value, str) else value
 
+        quoted = re.sub(r'("(?:\\.|[^"\\])*")|\{\{#[\w.]+#\}\}', lambda m: m[1] or f'"{m[0]}"', raw, flags=re.S)
         try:
-            return convert(
-                json.loads(
-                    re.sub(r'("(?:\\.|[^"\\])*")|\{\{#[\w.]+#\}\}', lambda m: m[1] or f'"{m[0]}"', raw, flags=re.S),
-                    strict=False,
-                )
-            )
+            return convert(json.loads(quoted, strict=False))
         except ValueError:
             raise Failure("its body is not JSON") from None
 
     def variable_aggregator(self) -> Json:
         def first(selectors: list[list[str]]) -> str:
-            return (
-                f"{{{{ [{', '.join(map(self.resolve, selectors))}] | reject('undefined') | reject('none') | first }}}}"
-            )
+            choices = ", ".join(map(self.resolve, selectors))
+            return f"{{{{ [{choices}] | reject('undefined') | reject('none') | first }}}}"
 
         if (advanced := self.data.get("advanced_settings") or {}).get("group_enabled"):
-            return {
-                "type": "template",
-                "template": {g["group_name"]: {"output": first(g["variables"])} for g in advanced["groups"]},
-            }
+            groups = {group["group_name"]: {"output": first(group["variables"])} for group in advanced["groups"]}
+            return {"type": "template", "template": groups}
         return {"type": "template", "template": first(self.data["variables"])}
 
     variable_assigner = variable_aggregator
@@ -269,24 +200,17 @@ class Converter:
             target, operation = self.resolve(item["variable_selector"]), ASSIGNMENTS.get(item["operation"])
             if operation is None or not target.startswith("vars.") or target[5:] in values:
                 raise Failure(f"its operation '{item['operation']}' on {target} has no equal here")
-            given = (
-                self.resolve(item["value"])
-                if item.get("input_type") == "variable" and item.get("value")
-                else text.constant(item.get("value"))
-            )
+            selected = item.get("input_type") == "variable" and item.get("value")
+            given = self.resolve(selected) if selected else text.constant(item.get("value"))
             values[target[5:]] = f"{{{{ {operation.format(target, given)} }}}}"
         return {"type": "assign", "values": values}
 
     def iteration(self) -> Json:
         data = self.data
-        if data.get("error_handle_mode") == "remove-abnormal-output":
-            self.note("a round that fails now gives null, and is not removed.")
-        node = {
+        return {
             "type": "for_each",
             "items": self.value(data["iterator_selector"]),
             "output": self.value(data["output_selector"]),
-        }
-        return node | {
             "parallel": min(data.get("parallel_nums") or 10, 50) if data.get("is_parallel") else 1,
             "skip_failed": data.get("error_handle_mode", "terminated") != "terminated",
         }
@@ -300,12 +224,8 @@ class Converter:
 
         initial = {f"{self.id}_{row['label']}": first(row) for row in self.data.get("loop_variables") or []}
         until = text.condition({**self.data, "conditions": self.data.get("break_conditions")}, self.resolve)
-        return {
-            "type": "loop",
-            "initial": initial,
-            "until": until,
-            "max_rounds": min(self.data.get("loop_count") or 10, 1000),
-        }
+        rounds = min(self.data.get("loop_count") or 10, 1000)
+        return {"type": "loop", "initial": initial, "until": until, "max_rounds": rounds}
 
     def list_operator(self) -> Json:
         data, items = self.data, self.resolve(self.data["variable"])
@@ -315,11 +235,5 @@ class Converter:
             items = f"({items} | sort(reverse={text.constant(order.get('value') == 'desc')}))"
         if (limit := data.get("limit") or {}).get("enabled"):
             items = f"{items}[:{int(limit['size'])}]"
-        return {
-            "type": "template",
-            "template": {
-                "result": f"{{{{ {items} }}}}",
-                "first_record": f"{{{{ {items} | first }}}}",
-                "last_record": f"{{{{ {items} | last }}}}",
-            },
-        }
+        outputs = {"result": items, "first_record": f"{items} | first", "last_record": f"{items} | last"}
+        return {"type": "template", "template": {name: f"{{{{ {each} }}}}" for name, each in outputs.items()}}

@@ -9,36 +9,18 @@ from aide.sdk import Failure, Json
 
 PLACEHOLDER = re.compile(r"\{\{#([\w.]+)#\}\}")
 Resolve = Callable[[list[str]], str]
-COMPARISONS = {
-    "=": "==",
-    "≠": "!=",
-    ">": ">",
-    "<": "<",
-    "≥": ">=",
-    "≤": "<=",
-    "==": "==",
-    "!=": "!=",
-    ">=": ">=",
-    "<=": "<=",
-}
+COMPARISONS = {"=": "==", "≠": "!=", "≥": ">=", "≤": "<="} | {sign: sign for sign in ("==", "!=", ">", "<", ">=", "<=")}
 TESTS = {
     "contains": "{1} in ({0} or '')",
     "start with": "({0} or '') is startingwith({1})",
     "end with": "({0} or '') is endingwith({1})",
     "is": "{0} == {1}",
+    "is not": "{0} is not none and {0} != {1}",
     "in": "{0} in {1}",
     "empty": "not {0}",
-    "null": "({0} is undefined or {0} is none)",
-    "not exists": "({0} is undefined or {0} is none)",
+    **dict.fromkeys(("null", "not exists"), "({0} is undefined or {0} is none)"),
 }
-OPPOSITES = {
-    "not contains": "contains",
-    "is not": "is",
-    "not in": "in",
-    "not empty": "empty",
-    "not null": "null",
-    "exists": "null",
-}
+OPPOSITES = {"not contains": "contains", "not in": "in", "not empty": "empty", "not null": "null", "exists": "null"}
 
 
 def literal(text: str) -> str:
@@ -52,11 +34,9 @@ def template(text: Any, resolve: Resolve) -> str:
 
 
 def constant(value: Any) -> str:
-    return (
-        "none"
-        if value is None
-        else json.dumps(value, ensure_ascii=False).replace("}}", "} }" if not isinstance(value, str) else '}" ~ "}')
-    )
+    if value is None:
+        return "none"
+    return json.dumps(value, ensure_ascii=False).replace("}}", '}" ~ "}' if isinstance(value, str) else "} }")
 
 
 def expression(value: Any, resolve: Resolve) -> str:
@@ -74,10 +54,9 @@ def condition(group: Json, resolve: Resolve) -> str:
         left, operator, value = resolve(each["variable_selector"]), each["comparison_operator"], each.get("value")
         if each.get("varType") == "boolean":
             value = str(value).lower() == "true"
-        if operator in COMPARISONS:
-            tests.append(
-                f"({left} | default(0) or 0) | float {COMPARISONS[operator]} {expression(value, resolve)} | float"
-            )
+        if sign := COMPARISONS.get(operator):  # with no number, none of them holds
+            compared = f"{left} | float {sign} {expression(value, resolve)} | float"
+            tests.append(f"{left} | default(none) not in [none, ''] and {compared}")
         elif (test := TESTS.get(OPPOSITES.get(operator, operator))) and not each.get("sub_variable_condition"):
             tests.append(f"{'not ' * (operator in OPPOSITES)}({test.format(left, expression(value, resolve))})")
         else:
