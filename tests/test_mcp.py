@@ -7,6 +7,7 @@ import subprocess
 import threading
 from contextlib import contextmanager
 
+import httpx2
 import pytest
 import uvicorn
 from aiohttp import web
@@ -14,6 +15,10 @@ from harness import ROOT, free_port, until
 from mcp.server import MCPServer
 from pydantic import BaseModel
 from starlette.responses import Response
+
+from aide.core import loop
+from aide.core.http import Client
+from aide.tools import mcp as connections
 
 EVERYTHING = ROOT / "node_modules/@modelcontextprotocol/server-everything/dist/index.js"
 
@@ -101,6 +106,19 @@ def test_schemas_stay_whole_and_changed_tools_need_approving(company, provider, 
     assert company.api.post("/api/mcp/own/approve/", json={"fingerprint": "other"}).status_code == 409
     company.api.ok("POST", "/api/mcp/own/approve/", {"fingerprint": seen["fingerprint"]})
     assert "x" in call(company, provider, "extra")
+
+
+def test_an_outside_server_is_reached_through_the_proxy(provider, own, monkeypatch):
+    async def outside(host):
+        return provider.origin
+
+    async def ask():
+        async with httpx2.AsyncClient(transport=connections._guarded(Client())) as client:
+            await client.get(own.url)
+
+    monkeypatch.setattr(connections, "_proxy_for", outside)
+    loop.wait(ask())
+    assert [request["headers"]["Host"] for request in provider.requests] == [httpx2.URL(own.url).netloc.decode()]
 
 
 def test_client_credentials_and_the_address_guard(company, provider, own):

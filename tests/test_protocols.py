@@ -16,6 +16,7 @@ from a2a.utils import errors
 from ag_ui.core import Event
 from aiohttp import web
 from google.protobuf.json_format import MessageToDict, ParseDict
+from harness import until
 from mcp.client.streamable_http import streamable_http_client
 from pydantic import TypeAdapter
 
@@ -154,6 +155,8 @@ def test_a2a_answers_and_keeps_a_context(company, version):
     page = over_a2a(company.app, "list_tasks", types.ListTasksRequest(page_size=1))
     rest = over_a2a(company.app, "list_tasks", types.ListTasksRequest(page_token=page["nextPageToken"]))
     assert [task["id"] for task in page["tasks"] + rest["tasks"]] == [second["id"], first["id"]]
+    whole = over_a2a(company.app, "list_tasks", types.ListTasksRequest(include_artifacts=True))
+    assert ("artifacts" in page["tasks"][0], whole["tasks"][1]) == (False, first)
 
 
 def streamed(events):
@@ -296,6 +299,16 @@ def test_a_remote_workflows_form_is_put_to_the_user(company, rival):
     assert done["outputs"] == {"result": {"outputs": {"count": 3}}}
     company.apply(tools={"far": {"secret": "wrong"}})
     assert "401" in company.api.tool("far", message="go")["error"]["message"]
+
+
+def test_a_remote_task_that_takes_too_long_is_cancelled(company, rival, provider):
+    url = f"{company.server.url.replace('127.0.0.1', 'localhost')}/a2a/bot"
+    company.apply(tools={"far": {"type": "a2a", "url": url, "secret": rival.app.token}})
+    assert "go" in company.api.tool("far", message="go")["outputs"]["result"]
+    provider.script("chat", threading.Event())
+    company.apply(tools={"far": {"timeout": 2}})
+    assert company.api.tool("far", message="go")["error"]["code"] == "timeout"
+    until(lambda: state(over_a2a(rival.app, "list_tasks", types.ListTasksRequest())["tasks"][0]) == "CANCELED")
 
 
 def test_a_card_cannot_lead_the_secret_elsewhere_or_past_the_guard(company, provider):

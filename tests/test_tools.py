@@ -197,6 +197,12 @@ def test_the_built_in_functions_and_search(company, provider):
     )
     assert [result(name, query="a&b")[0]["title"] for name in ("searxng", "tavily")] == ["a&b"] * 2
 
+    async def blocked(request):
+        return web.json_response({"results": [], "unresponsive_engines": [["duckduckgo", "CAPTCHA"]]})
+
+    provider.routes["/search"] = blocked
+    assert "CAPTCHA" in company.api.tool("searxng", query="a")["error"]["message"]
+
 
 def test_the_sql_tool_only_reads(company, provider):
     """Without PostgreSQL, only that the address is guarded."""

@@ -88,10 +88,8 @@ def exposition() -> bytes:
     for row in DailyUsage.objects.values_list(*names).annotate(*(Sum(name) for name in sums)).order_by():
         for family, value in zip(used, row[4:], strict=True):
             family.add_metric(row[:4], float(value))
-    waiting, depths = (
-        core.GaugeMetricFamily("aide_queue_depth", "What waits for a worker.", labels=["queue"]),
-        queue_depths(),
-    )
+    waiting = core.GaugeMetricFamily("aide_queue_depth", "What waits for a worker.", labels=["queue"])
+    depths = queue_depths()
     for queue in settings.QUEUES:
         waiting.add_metric([queue], depths[queue])
     live = core.GaugeMetricFamily(

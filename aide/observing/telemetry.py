@@ -13,9 +13,9 @@ from aide.core.jobs import JobType
 from aide.core.masking import masked
 from aide.core.models import Tenant
 from aide.runs.models import Run, Span
-from aide.sdk import Failure, Json, as_text, is_transient
+from aide.sdk import Failure, Json, as_text
 
-BATCH = 200
+BATCH, RETRIED = 200, (429, 502, 503, 504)
 OPERATIONS = {
     "llm": "chat",
     "embedding": "embeddings",
@@ -28,6 +28,12 @@ OPERATIONS = {
 log = logging.getLogger(__name__)
 
 
+def _messages(turns: list[Json], **more: str) -> str | None:
+    said = [(turn["role"], masked(turn["content"])) for turn in turns if turn.get("content")]
+    rows = [{"role": role, "parts": [{"type": "text", "content": text}], **more} for role, text in said]
+    return as_text(rows) if rows else None
+
+
 def _attributes(run: Run, span: Span) -> tuple[str, Json]:
     """With its name."""
     given, made = (each if isinstance(each, dict) else {} for each in (span.input, span.output))
@@ -35,23 +41,18 @@ def _attributes(run: Run, span: Span) -> tuple[str, Json]:
     found: Json = {"gen_ai.operation.name": operation, "gen_ai.conversation.id": run.conversation_id}
     if span.kind in ("llm", "embedding"):
         used = made.get("usage", {})
-        found |= {
-            "gen_ai.request.model": (name := made.get("model", span.name)),
-            "gen_ai.provider.name": made.get("provider"),
-        }
+        name = made.get("model", span.name)
+        found |= {"gen_ai.request.model": name, "gen_ai.provider.name": made.get("provider")}
         found |= {f"gen_ai.usage.{side}_tokens": used.get(f"{side}_tokens") for side in ("input", "output")}
         found |= {f"gen_ai.request.{each}": given.get(each) for each in ("max_tokens", "temperature")}
         found["gen_ai.response.finish_reasons"] = [made["finish_reason"]] if "finish_reason" in made else None
     elif span.kind in ("agent", "workflow", "tool", "mcp"):
         found[f"gen_ai.{span.kind.replace('mcp', 'tool')}.name"] = name
     if settings.OTLP_CONTENT:
-        turns = [(m["role"], m.get("content", "")) for m in given.get("messages", ())] or [
-            ("user", given.get("message"))
-        ]
-        answer = made.get("text") or (run.text if span.parent is None else "")
-        for side, messages in (("input", turns), ("output", [("assistant", answer)])):
-            parts = [{"role": role, "parts": [{"type": "text", "content": text}]} for role, text in messages if text]
-            found[f"gen_ai.{side}.messages"] = as_text(masked(parts)) if parts else None
+        asked = given.get("messages") or [{"role": "user", "content": given.get("message")}]
+        answer = {"role": "assistant", "content": made.get("text") or (run.text if span.parent is None else "")}
+        found["gen_ai.input.messages"] = _messages(asked)
+        found["gen_ai.output.messages"] = _messages([answer], finish_reason=made.get("finish_reason", "stop"))
         if operation == "execute_tool":
             found["gen_ai.tool.call.arguments"] = as_text(masked(given.get("inputs", given)))
             found["gen_ai.tool.call.result"] = as_text(masked(made.get("result")))
@@ -87,20 +88,21 @@ def _span(run: Run, span: Span) -> Json:
 
 async def _send(body: bytes) -> None:
     pairs = (each.partition("=") for each in settings.OTLP_HEADERS.split(",") if each)
-    headers = {name.strip(): unquote(value) for name, _, value in pairs} | {"Content-Type": "application/x-protobuf"}
+    headers = {name.strip(): unquote(value.strip()) for name, _, value in pairs} | {
+        "Content-Type": "application/x-protobuf"
+    }
     url = settings.OTLP_ENDPOINT.rstrip("/").removesuffix("/v1/traces") + "/v1/traces"
     async with Client(trusted=True).request("POST", url, headers=headers, data=body, timeout=5) as response:
         if response.status >= 300:
-            raise Failure(f"It answered HTTP {response.status}.", transient=is_transient(response.status))
+            raise Failure(f"It answered HTTP {response.status}.", transient=response.status in RETRIED)
 
 
 def _export(_: str) -> None:
     """What a collector refuses for good is dropped, as the protocol asks."""
     from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-    while runs := {
-        run.pk: run for run in _waiting().filter(tenant=current().tenant_id).select_related("tenant")[:BATCH]
-    }:
+    waiting = _waiting().filter(tenant=current().tenant_id).select_related("tenant")
+    while runs := {run.pk: run for run in waiting[:BATCH]}:
         spans = [_span(runs[span.run_id], span) for span in Span.objects.filter(run__in=runs)]
         resource = {"attributes": _pairs({"service.name": "fusion-aide"})}
         whole: Any = [{"resource": resource, "scope_spans": [{"scope": {"name": "aide"}, "spans": spans}]}]

@@ -68,11 +68,8 @@ async def through(ctx: RunContext, ref: str, arguments: Json, prepare: Callable[
             if not (await ctx.pause(APPROVAL, prompt=prompt, kind="approval", assignee=assignee))["approved"]:
                 raise Failure(f"{assignee or 'The user'} did not approve this call.", "rejected", 403)
         result, outcome = await _result(ctx, call, arguments)
-        return {
-            "result": (
-                await ctx.intercept("after_tool", {"tool": call.name, "arguments": arguments, "result": result})
-            )["result"]
-        }
+        event = await ctx.intercept("after_tool", {"tool": call.name, "arguments": arguments, "result": result})
+        return {"result": event["result"]}
     except Failure as failure:
         outcome = failure.code
         raise
@@ -119,14 +116,8 @@ def _count(policy: Policed) -> None:
 
 async def _result(ctx: RunContext, call: Call, arguments: Json) -> tuple[Any, str]:
     policy, actor = call.policy, current()
-    identity = [
-        actor.tenant_id,
-        actor.generation,
-        actor.owner,
-        call.name,
-        call.spec.get("revision", policy.ref),
-        arguments,
-    ]
+    revision = call.spec.get("revision", policy.ref)
+    identity = [actor.tenant_id, actor.generation, actor.owner, call.name, revision, arguments]
     key = orjson.dumps(identity, option=orjson.OPT_SORT_KEYS) if policy.cache_seconds else b""
     if (kept := _cache.get(key)) and kept[0] > time.monotonic():
         return kept[1], "cached"
@@ -149,9 +140,8 @@ async def _attempts(ctx: RunContext, call: Call, arguments: Json, effect: Effect
     policy, breaker = call.policy, (call.policy.tenant_id, call.policy.ref)
     count, since = _failures.get(breaker, (0, 0))
     if count >= BREAKER_FAILURES and time.monotonic() - since < BREAKER_SECONDS:
-        raise Failure(
-            f"{call.name} keeps failing, so it is not called for {BREAKER_SECONDS} seconds.", "breaker_open", 503
-        )
+        message = f"{call.name} keeps failing, so it is not called for {BREAKER_SECONDS} seconds."
+        raise Failure(message, "breaker_open", 503)
     for attempt in itertools.count():
         try:
             result = await _attempt(ctx, call, arguments)

@@ -12,6 +12,7 @@ from pydantic import Field, SecretStr
 
 from aide import registry, sdk
 from aide.core import loop
+from aide.core.http import _proxy_for
 from aide.sdk import Configured, Failure, Http, Json
 
 IDLE_SECONDS, CONNECT_SECONDS, MAX_TOOLS = 600, 30, 2000
@@ -39,10 +40,8 @@ class Remote(Configured):
         if not c.client_secret:
             return {"headers": headers}
         client = {"issuer": c.issuer, "client_id": c.client_id, "client_secret": c.client_secret.get_secret_value()}
-        return {
-            "headers": headers,
-            "auth": ClientCredentialsAuth(c.url, scopes=c.scopes, http_client_factory=self.client, **client),
-        }
+        auth = ClientCredentialsAuth(c.url, scopes=c.scopes, http_client_factory=self.client, **client)
+        return {"headers": headers, "auth": auth}
 
     def client(self, **options: Any) -> Any:
         import httpx2
@@ -96,6 +95,9 @@ def _guarded(http: Http) -> Any:
 
     class Transport(httpx2.AsyncHTTPTransport):
         async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+            if proxy := await _proxy_for(request.url.host):
+                once = httpx2.AsyncHTTPTransport(proxy=proxy, limits=httpx2.Limits(max_keepalive_connections=0))
+                return await once.handle_async_request(request)
             url, extensions = request.url, {**request.extensions, "sni_hostname": request.url.host}
             pinned = url.copy_with(host=await http.resolve(url.host))
             sent = httpx2.Request(

@@ -133,12 +133,6 @@ class Health(TenantModel):
 
     @property
     def status(self) -> str:
-        return (
-            "down"
-            if self.error
-            else "changed"
-            if self.changed is not None
-            else "healthy"
-            if self.checked_at
-            else "unchecked"
-        )
+        if self.error or self.changed is not None:
+            return "down" if self.error else "changed"
+        return "healthy" if self.checked_at else "unchecked"

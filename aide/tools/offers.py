@@ -72,11 +72,5 @@ async def offers(ctx: RunContext, tools: Sequence[str], servers: Sequence[str], 
         name = re.sub(r"[^A-Za-z0-9_-]", "_", tool)[:60]  # what providers allow
         name = f"{name}_{len(made)}" if name in made else name
         description = spec["description"] if name == tool else f"{tool}: {spec['description']}"
-        made[name] = {
-            "name": name,
-            "description": description,
-            "parameters": spec["input_schema"],
-            "target": ref,
-            "tool": tool,
-        }
+        made[name] = Offer(name=name, description=description, parameters=spec["input_schema"], target=ref, tool=tool)
     return list(made.values())

@@ -20,6 +20,12 @@ async def run_tool(ctx: RunContext, spec: Json, input: Json) -> Json:
     return await gateway.through(ctx, f"tool/{spec['key']}", input.get("inputs", {}), prepare)
 
 
+def _text(part: Any) -> str:
+    """A link or a binary resource shows as its address, and an image or audio as its type."""
+    inner = getattr(part, "resource", part)
+    return getattr(inner, "text", f"[{getattr(inner, 'uri', part.type)}]")
+
+
 @targets.runner("mcp")
 async def run_server(ctx: RunContext, spec: Json, input: Json) -> Json:
     """Calls the server's tool that `tool`, or else the message, names."""
@@ -30,10 +36,7 @@ async def run_server(ctx: RunContext, spec: Json, input: Json) -> Json:
             meta: Any = {"aide/identity": inner.identity(server.config.get("url", server.key))}
             async with mcp.connected(server) as (_, client):
                 result = await client.call_tool(name, arguments, meta=meta)
-            text = "\n".join(
-                getattr(part, "text", None) or getattr(getattr(part, "resource", None), "text", f"[{part.type}]")
-                for part in result.content
-            )
+            text = "\n".join(map(_text, result.content))
             if result.is_error:
                 raise Failure(text[:2000], "tool_error")
             return text if result.structured_content is None else result.structured_content

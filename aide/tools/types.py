@@ -30,10 +30,8 @@ class PythonFunction(ToolType):
 
     def defaults(self) -> Json:
         function = registry.functions.get(self.config.function)
-        return {
-            "description": getdoc(function),
-            "input_schema": function.Input.model_json_schema() | {"description": ""},
-        }
+        schema = function.Input.model_json_schema() | {"description": ""}
+        return {"description": getdoc(function), "input_schema": schema}
 
     async def call(self, ctx: Context, arguments: Json) -> Any:
         function = registry.functions.get(self.config.function)

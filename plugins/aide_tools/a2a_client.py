@@ -2,6 +2,7 @@
 
 import asyncio
 import uuid
+from contextlib import suppress
 from typing import Any
 
 import httpx
@@ -10,10 +11,10 @@ from a2a.client import ClientConfig, create_client
 from google.protobuf.json_format import MessageToDict, ParseDict
 
 from aide.sdk import Context, Failure, Json
-from aide_tools.http import MAX_BYTES
+from aide_tools.http import MAX_BYTES, without
 
 BUSY = (types.TaskState.TASK_STATE_SUBMITTED, types.TaskState.TASK_STATE_WORKING)
-POLL_SECONDS = 1
+POLL_SECONDS, CANCEL_SECONDS = 1, 3
 
 
 def _origin(url: httpx.URL) -> str:
@@ -48,18 +49,9 @@ async def send(ctx: Context, config: Any, message: Json) -> Json:
     except Failure:
         raise
     except Exception as error:  # the SDK passes on whatever a malformed answer causes
-        cause = _masked(str(error), secret).partition("\n")[0][:300]
+        cause = without(str(error), secret).partition("\n")[0][:300]
         raise Failure(f"The remote agent failed: {cause}", "tool_error", 502) from None
-    return _masked(reply, secret)
-
-
-def _masked(value: Any, secret: str) -> Any:
-    """Some servers repeat the request."""
-    if isinstance(value, dict):
-        return {name: _masked(each, secret) for name, each in value.items()}
-    if isinstance(value, list):
-        return [_masked(each, secret) for each in value]
-    return value.replace(secret, "***") if isinstance(value, str) and len(secret) > 3 else value
+    return without(reply, secret)
 
 
 async def _exchange(http: httpx.AsyncClient, url: str, message: Json) -> Json:
@@ -67,13 +59,21 @@ async def _exchange(http: httpx.AsyncClient, url: str, message: Json) -> Json:
     options = ClientConfig(streaming=False, httpx_client=http, supported_protocol_bindings=["JSONRPC", "HTTP+JSON"])
     client = await create_client(base, options, relative_card_path=card)
     sent = ParseDict({"messageId": str(uuid.uuid4()), "role": "ROLE_USER", **message}, types.Message())
-    [response] = [each async for each in client.send_message(types.SendMessageRequest(message=sent))]
-    if response.HasField("message"):
-        return {"state": "completed", **_content(response.message.parts)}
-    task = response.task
-    while task.status.state in BUSY:
-        await asyncio.sleep(POLL_SECONDS)
-        task = await client.get_task(types.GetTaskRequest(id=task.id))
+    request, task = types.SendMessageRequest(message=sent), types.Task(id=sent.task_id)
+    request.configuration.return_immediately = not task.id  # only a task whose id is known can be cancelled
+    try:
+        [response] = [each async for each in client.send_message(request)]
+        if response.HasField("message"):
+            return {"state": "completed", **_content(response.message.parts)}
+        task, wait = response.task, 0.05
+        while task.status.state in BUSY:
+            await asyncio.sleep(wait := min(wait * 1.5, POLL_SECONDS))
+            task = await client.get_task(types.GetTaskRequest(id=task.id))
+    except asyncio.CancelledError:  # it timed out, or the run was stopped
+        if task.id:
+            with suppress(Exception):
+                await asyncio.wait_for(client.cancel_task(types.CancelTaskRequest(id=task.id)), CANCEL_SECONDS)
+        raise
     state = types.TaskState.Name(task.status.state).removeprefix("TASK_STATE_").replace("_", " ").lower()
     made = [part for artifact in task.artifacts for part in artifact.parts] if state == "completed" else []
     ids = {"taskId": task.id, "contextId": task.context_id}

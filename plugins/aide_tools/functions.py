@@ -8,17 +8,7 @@ from pydantic import Field
 
 from aide.sdk import Config, Context, Failure, Function, decode
 
-ARITHMETIC = (
-    ast.Expression,
-    ast.BinOp,
-    ast.UnaryOp,
-    ast.Constant,
-    ast.Call,
-    ast.Name,
-    ast.Load,
-    ast.operator,
-    ast.unaryop,
-)
+ARITHMETIC = ast.BinOp | ast.UnaryOp | ast.Constant | ast.Call | ast.Name | ast.Load | ast.operator | ast.unaryop
 MATHS = ("sqrt", "log", "log10", "exp", "sin", "cos", "tan", "floor", "ceil", "pi", "e")
 
 
@@ -53,7 +43,7 @@ class Calculator(Function):
             tree = ast.parse(input.expression.strip().replace("^", "**"), mode="eval")
         except (SyntaxError, ValueError, RecursionError):
             tree = None
-        if tree is None or not all(isinstance(node, ARITHMETIC) for node in ast.walk(tree)):
+        if tree is None or not all(isinstance(node, ARITHMETIC) for node in ast.walk(tree.body)):
             raise Failure("This is not an arithmetic expression.")
         return await ctx.script(f"from math import {', '.join(MATHS)}\ndef main():\n    return {ast.unparse(tree)}", {})
 

@@ -1,7 +1,7 @@
 import base64
 import re
 from typing import Any, Literal
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import quote_plus, urlencode, urlsplit
 
 import orjson
 from pydantic import Field, SecretStr, field_validator, model_validator
@@ -26,6 +26,17 @@ class Request(sdk.Config):
         if (self.json_body is not None) + bool(self.form) + bool(self.body) > 1:
             raise ValueError("Give only one of json, form and body.")
         return self
+
+
+def without(value: Any, *secrets: str) -> Any:
+    """Some servers repeat the request."""
+    if isinstance(value, dict):
+        return {without(name, *secrets): without(each, *secrets) for name, each in value.items()}
+    if isinstance(value, list):
+        return [without(each, *secrets) for each in value]
+    for secret in (secret for secret in secrets if len(secret) > 3 and secret in str(value)):
+        value = str(value).replace(secret, "***")
+    return value
 
 
 def _pairs(values: Any) -> list[tuple[str, str]]:
@@ -84,11 +95,9 @@ class HttpTool(ToolType):
         @model_validator(mode="before")
         @classmethod
         def statuses_as_text(cls, data: Json) -> Json:
-            return (
-                data | {"errors": {str(k): v for k, v in data["errors"].items()}}
-                if isinstance(data.get("errors"), dict)
-                else data
-            )
+            if isinstance(data.get("errors"), dict):
+                return data | {"errors": {str(status): text for status, text in data["errors"].items()}}
+            return data
 
         @field_validator("url")
         @classmethod
@@ -109,8 +118,7 @@ class HttpTool(ToolType):
             name, value = schemes.get(c.auth, (c.auth_name, secret))
             (query if c.auth == "query" else headers)[name] = value
         status, _, body = await send(ctx, c, arguments, headers, query)
-        if len(secret) > 3 and (secret in (text := as_text(body)) or basic in text):
-            body = text.replace(secret, "***").replace(basic, "***")  # some servers repeat the request
+        body = without(body, secret, quote_plus(secret), basic) if secret else body
         if not 200 <= status < 300:
             cause = c.errors.get(str(status)) or f"It answered HTTP {status}: {as_text(body)[:500]}"
             raise Failure(cause, "tool_error", 502, is_transient(status))

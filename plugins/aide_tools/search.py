@@ -6,6 +6,7 @@ from pydantic import Field, SecretStr
 
 from aide import sdk
 from aide.sdk import Context, Effect, Failure, Json, ToolType, is_transient
+from aide_tools.http import without
 
 
 class WebSearch(ToolType):
@@ -30,18 +31,20 @@ class WebSearch(ToolType):
 
     async def call(self, ctx: Context, arguments: Json) -> Any:
         c, url, query = self.config, f"{self.config.url.rstrip('/')}/search", str(arguments.get("query", ""))
-        headers = {"Authorization": f"Bearer {c.api_key.get_secret_value()}"} if c.api_key else {}
+        key = c.api_key.get_secret_value() if c.api_key else ""
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
         if c.service == "tavily":
             asking = self.http.request("POST", url, headers=headers, json={"query": query, "max_results": c.results})
         else:
             asking = self.http.request("GET", f"{url}?{urlencode({'q': query, 'format': 'json'})}", headers=headers)
         async with asking as response:
-            if response.status != 200:
-                raise Failure(
-                    f"The service answered HTTP {response.status}.", "tool_error", 502, is_transient(response.status)
-                )
-            try:
-                rows = orjson.loads(await response.read())["results"][: c.results]
-            except (ValueError, KeyError, TypeError):
-                raise Failure(f"Its answer is not in {c.service}'s format.", "tool_error", 502) from None
+            status, text = response.status, without((await response.read()).decode(errors="replace"), key)
+        if status != 200:
+            raise Failure(f"The service answered HTTP {status}: {text[:300]}", "tool_error", 502, is_transient(status))
+        try:
+            rows = (answer := orjson.loads(text))["results"][: c.results]
+        except (ValueError, KeyError, TypeError):
+            raise Failure(f"Its answer is not in {c.service}'s format.", "tool_error", 502) from None
+        if not rows and (silent := answer.get("unresponsive_engines")):
+            raise Failure(f"Nothing was found, and these search engines failed: {silent}", "tool_error", 502)
         return [{name: row.get(name) for name in ("title", "url", "content")} for row in rows]

@@ -148,7 +148,7 @@ class Handler(RequestHandler):
         rest = runs.filter(pk__lte=identifier(params.page_token, "The page")) if params.page_token else runs
         page = list(rest[: size + 1])
         return types.ListTasksResponse(
-            tasks=[tasks.task(reading.describe(run)) for run in page[:size]],
+            tasks=[tasks.task(reading.describe(run), params.include_artifacts) for run in page[:size]],
             next_page_token=str(page[size].pk) if page[size:] else "",
             page_size=size,
             total_size=runs.count(),

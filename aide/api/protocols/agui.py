@@ -49,7 +49,7 @@ async def _resume(app: App, entries: list[ui.ResumeEntry]) -> AsyncIterator[Json
 
 
 async def _translated(events: AsyncIterator[Json], body: ui.RunAgentInput) -> AsyncIterator[ui.BaseEvent]:
-    yield ui.RunStartedEvent(thread_id=body.thread_id, run_id=body.run_id)
+    yield ui.RunStartedEvent(thread_id=body.thread_id, run_id=body.run_id, protocol_version=ui.PROTOCOL_VERSION)
     message, steps = "", dict[str, str]()
     async for event in events:
         kind = event["type"]

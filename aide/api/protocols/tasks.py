@@ -42,8 +42,8 @@ def _status(run: Json) -> types.TaskStatus:
     return types.TaskStatus(state=state, message=message)
 
 
-def task(run: Json) -> types.Task:
-    artifacts = ([_artifact("answer", text=run["text"])] if run["text"] else []) + _data(run)
+def task(run: Json, whole: bool = True) -> types.Task:
+    artifacts = ([_artifact("answer", text=run["text"])] if run["text"] else []) + _data(run) if whole else []
     return types.Task(id=run["id"], context_id=run["conversation"], status=_status(run), artifacts=artifacts)
 
 
