@@ -48,16 +48,8 @@ def _terms(text: str) -> Any:
 
 def listing() -> list[Json]:
     """Facts first."""
-    fields = (
-        "id",
-        "kind",
-        "text",
-        "created_at",
-        "conversation",
-        "source",
-        "conversation__title",
-        "conversation__target",
-    )
+    fields = ["id", "kind", "text", "created_at", "source"]
+    fields += ["conversation", "conversation__title", "conversation__target"]
     rows: Any = (mine().filter(kind=kind).values(*fields)[:100] for kind in ("fact", "summary", "episode"))
     return [{name.rpartition("__")[2]: value for name, value in row.items()} for some in rows for row in some]
 
@@ -149,9 +141,8 @@ class Lesson:
     async def summarised(self, ctx: RunContext, before: str, turns: list[tuple[str, str, str]]) -> str:
         talk = "\n".join(f"{role}: {clipped(text, 6000 // len(turns))}" for _, role, text in turns)
         text = ChatMessage("user", f"{quoted('summary', before)}\n{quoted('turns', talk)}", {})
-        return clipped(
-            (await ctx.model(self.model, [ChatMessage("system", SUMMARISE), text], say=False)).text, SUMMARY_TOKENS
-        )
+        reply = await ctx.model(self.model, [ChatMessage("system", SUMMARISE), text], say=False)
+        return clipped(reply.text, SUMMARY_TOKENS)
 
     def metered(self, fn: Any, *args: Any) -> Any:
         """As a run of the conversation, so that its trace goes with that too."""

@@ -100,13 +100,10 @@ class ToolCalls(Evaluator):
         made = list(case.calls)
         wanted = [{"name": each} if isinstance(each, str) else each for each in case.sample.tools]
         for call in sorted(wanted, key=lambda call: -len(call.get("arguments", {}))):
-            fits = [
-                m
-                for m in made
-                if m["name"] == call.get("name") and m["arguments"] | call.get("arguments", {}) == m["arguments"]
-            ]
+            name, arguments = call.get("name"), call.get("arguments", {})
+            fits = [each for each in made if each["name"] == name and arguments.items() <= each["arguments"].items()]
             if not fits:
-                return verdict(f"{call.get('name')} was not called as expected.")
+                return verdict(f"{name} was not called as expected.")
             made.remove(fits[0])
         return verdict(made and not self.config.others and f"{made[0]['name']} was called too.")
 

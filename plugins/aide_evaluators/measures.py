@@ -42,6 +42,10 @@ class Classification(Evaluator):
         return {"macro_f1": fmean(scores), "confusion": confusion}
 
 
+def _discounted(gains: list[int]) -> float:
+    return sum(gain / math.log2(i + 2) for i, gain in enumerate(gains))
+
+
 class Retrieval(Evaluator):
     """The sample's documents are among the first that were found."""
 
@@ -53,20 +57,13 @@ class Retrieval(Evaluator):
 
     async def score(self, ctx: Context, case: Case) -> Score:
         listed, k = case.sample.documents, self.config.k
-        if not (
-            grades := {
-                n: g for n, g in (dict.fromkeys(listed, 1) if isinstance(listed, list) else listed).items() if g > 0
-            }
-        ):
+        graded = dict.fromkeys(listed, 1) if isinstance(listed, list) else listed
+        if not (grades := {name: grade for name, grade in graded.items() if grade > 0}):
             raise Failure("The sample has no `documents`.")
         gains = [grades.get(name, 0) for name in dict.fromkeys(each["document"] for each in case.citations)][:k]
-        found, best = (
-            sum(g / math.log2(i + 2) for i, g in enumerate(row)) for row in (gains, sorted(grades.values())[::-1][:k])
-        )
-        hits = sum(map(bool, gains))
-        return Score(
-            hits / len(grades) if self.config.metric == "recall" else found / best, f"{hits} of {len(grades)}."
-        )
+        hits, best = sum(map(bool, gains)), sorted(grades.values(), reverse=True)[:k]
+        value = hits / len(grades) if self.config.metric == "recall" else _discounted(gains) / _discounted(best)
+        return Score(value, f"{hits} of {len(grades)}.")
 
 
 class Judge(Evaluator):

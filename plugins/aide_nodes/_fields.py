@@ -1,4 +1,4 @@
-"""Typed values, as `start`, `human` and `extract` declare them."""
+"""Settings that several nodes share: conditions, and the typed values of `start`, `human` and `extract`."""
 
 from contextlib import suppress
 from typing import Any, Literal
@@ -22,17 +22,19 @@ class Detail(Config):
 Fields = dict[str, Type | Detail]
 
 
+def condition(text: str) -> str:
+    """As a template, whether or not it was written with braces."""
+    return text if text.strip().startswith("{{") else f"{{{{ {text} }}}}"
+
+
 def details(fields: Fields) -> dict[str, Detail]:
     return {name: Detail(type=each) if isinstance(each, str) else each for name, each in fields.items()}
 
 
 def schema_of(fields: Fields) -> Json:
     properties = {
-        name: {
-            k: v
-            for k, v in (each.model_dump(exclude={"required", "options"}) | {"enum": each.options}).items()
-            if v is not None
-        }
+        name: each.model_dump(exclude={"required", "options"}, exclude_none=True)
+        | ({} if each.options is None else {"enum": each.options})
         for name, each in details(fields).items()
     }
     required = [name for name, each in details(fields).items() if each.required and each.default is None]

@@ -25,15 +25,9 @@ class Extract(Node):
         return [self.config.text, self.config.instructions]
 
     async def run(self, ctx: Context, flow: Flow) -> Json:
+        def mend(found: Any) -> Json:
+            return typed(c.fields, found if isinstance(found, dict) else dict.fromkeys(list(c.fields)[:1], found))
+
         c, schema = self.config, schema_of(self.config.fields)
-        text, instructions = (ctx.render(template, flow.variables) for template in self.templates())
-        return await ask_json(
-            ctx,
-            c.model,
-            f"Extract from the text. {instructions}",
-            quoted("text", text),
-            schema,
-            lambda found: typed(
-                c.fields, found if isinstance(found, dict) else dict.fromkeys(list(c.fields)[:1], found)
-            ),
-        )
+        text, more = (ctx.render(template, flow.variables) for template in self.templates())
+        return await ask_json(ctx, c.model, f"Extract from the text. {more}", quoted("text", text), schema, mend)

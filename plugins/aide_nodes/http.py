@@ -20,11 +20,8 @@ class Http(Node):
             status, headers, body = await send(inner, self.config, flow.variables, {}, {})
             if not (200 <= status < 300 or self.config.any_status):
                 raise Failure(f"It answered HTTP {status}: {as_text(body)[:500]}", "http_error")
-            return {
-                "status": status,
-                "headers": {k.lower(): v for k, v in headers.items() if k.lower() != "set-cookie"},
-                "body": body,
-            }
+            shown = {name.lower(): value for name, value in headers.items() if name.lower() != "set-cookie"}
+            return {"status": status, "headers": shown, "body": body}
 
         reads, unsent = self.config.method.upper() in ("GET", "HEAD"), {"status": 200, "headers": {}, "body": ""}
         answer = await ctx.step("request", call, effect="idempotent" if reads else "once", instead=unsent)

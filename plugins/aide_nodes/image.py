@@ -26,10 +26,8 @@ class Image(Node):
     async def run(self, ctx: Context, flow: Flow) -> Json:
         c, prompt = self.config, ctx.render(self.config.prompt, flow.variables)
         if c.action == "generate":
-            return {
-                "file": (file := await ctx.draw(c.model, prompt, size=c.size)),
-                "url": f"/api/app-runtime/files/{file}",
-            }
+            file = await ctx.draw(c.model, prompt, size=c.size)
+            return {"file": file, "url": f"/api/app-runtime/files/{file}"}
         files = await ctx.attachments([ctx.render(c.image, flow.variables)] if c.image else None)
         if not (images := [file.image for file in files if file.image]):
             raise Failure("There is no image to describe.")

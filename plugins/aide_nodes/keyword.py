@@ -31,8 +31,5 @@ class Keyword(Node):
             ChatMessage("user", quoted("text", text), {}),
         ]
         lines = re.split(r"[\n,，、]", (await ctx.model(c.model, asked, say=False)).text)
-        return {
-            "keywords": list(filter(None, (re.sub(r"^\s*([-*•]|\d+[.)])\s+", "", line).strip() for line in lines)))[
-                : c.count
-            ]
-        }
+        words = (re.sub(r"^\s*([-*•]|\d+[.)])\s+", "", line).strip() for line in lines)
+        return {"keywords": list(filter(None, words))[: c.count]}

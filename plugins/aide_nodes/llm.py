@@ -37,13 +37,8 @@ class Llm(Node):
         messages = [message("system", c.system)] if c.system else []
         messages += [message(role, text) for role, text in c.examples]
         messages += [m for m in await ctx.history(c.history) if m.role != "system"]
-        reply = await ctx.model(
-            c.model,
-            [*messages, message("user", c.prompt)],
-            say=c.stream,
-            temperature=c.temperature,
-            max_tokens=c.max_tokens,
-        )
+        messages.append(message("user", c.prompt))
+        reply = await ctx.model(c.model, messages, say=c.stream, temperature=c.temperature, max_tokens=c.max_tokens)
         if c.stream:
             flow.said(reply.text)
         return {"text": reply.text}

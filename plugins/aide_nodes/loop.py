@@ -4,6 +4,7 @@ from pydantic import Field
 
 from aide import sdk
 from aide.sdk import Context, Flow, Json, Node
+from aide_nodes._fields import condition
 
 
 class Loop(Node):
@@ -29,8 +30,7 @@ class Loop(Node):
         return self.config.initial
 
     def inner_templates(self) -> list[Any]:
-        until = self.config.until.strip() or "false"
-        return [self.config.output, until if until.startswith("{{") else f"{{{{ {until} }}}}"]
+        return [self.config.output, condition(self.config.until.strip() or "false")]
 
     async def run(self, ctx: Context, flow: Flow) -> Json:
         flow.assign(ctx.fill(self.config.initial, flow.variables))

@@ -2,6 +2,7 @@ from pydantic import Field
 
 from aide import sdk
 from aide.sdk import Context, Flow, Json, Node
+from aide_nodes._fields import condition
 
 
 class Switcher(Node):
@@ -19,12 +20,8 @@ class Switcher(Node):
         return ["branch"]
 
     def templates(self) -> dict[str, str]:
-        return {
-            name: case if case.strip().startswith("{{") else f"{{{{ {case} }}}}"
-            for name, case in self.config.cases.items()
-        }
+        return {name: condition(case) for name, case in self.config.cases.items()}
 
     async def run(self, ctx: Context, flow: Flow) -> Json:
-        return {
-            "branch": next((name for name, case in self.templates().items() if ctx.fill(case, flow.variables)), "else")
-        }
+        holding = (name for name, case in self.templates().items() if ctx.fill(case, flow.variables))
+        return {"branch": next(holding, "else")}
