@@ -263,3 +263,20 @@ def test_a_local_onnx_model_in_a_folder(company, tmp_path):
     api.upload("both.txt", "car pear")
     results = api.search("automobile", rerank_model="cross")["results"]
     assert [(hit["document"], round(hit["score"], 2)) for hit in results] == [("both.txt", 0.95), ("car.txt", 0.05)]
+
+    api.upload("long.txt", "other " * 30 + "pear")  # past the 16 tokens that the models take
+    assert "long.txt" in api.found("pear", mode="vector", threshold=0.01)
+    scores = {hit["document"]: hit["score"] for hit in api.search("other", rerank_model="cross")["results"]}
+    assert round(scores["long.txt"], 2) == 0.95
+
+
+def test_a_class_may_be_named_like_a_number_and_thinking_alone_is_no_answer(company, provider):
+    nodes = {
+        "start": {"type": "start"},
+        "kind": {"type": "classify", "text": "x", "classes": {"0": "bad", "1": "good"}},
+        "ask": {"type": "llm", "prompt": "x"},
+    }
+    company.apply(workflows={"flow": {"nodes": nodes, "edges": ["start -> kind", "kind.0 -> ask"]}})
+    provider.once("chat", "1")
+    provider.once("chat", {"choices": [{"delta": {"reasoning_content": "Hm"}, "finish_reason": "length"}]})
+    assert "gave no answer" in company.api.flow()["error"]["message"]

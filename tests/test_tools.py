@@ -144,7 +144,7 @@ def test_a_second_model_judges_a_call_against_the_request(company, service, prov
     company.apply(models={"judge": {"provider": "fake", "name": "judge"}})
     service.tool(judge_model="judge")
     company.apply(agents={"bot": {"tools": ["t"]}})
-    for verdict, calls in [("REFUSE: not asked for", 0), ("unsure", 0), ("ALLOW", 1)]:
+    for verdict, calls in [("REFUSE: not asked for", 0), ("Allowing it would be wrong", 0), ("ALLOW", 1)]:
         provider.script("judge", verdict)
         provider.once("chat", provider.calls(("t", {})))
         company.api.chat("what time is it", agent="bot")

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import re
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -96,7 +97,7 @@ async def _admit(ctx: RunContext, call: Call, arguments: Json) -> Json:
             ChatMessage("user", f"{quoted('request', ctx.asked)}\n{quoted('call', proposed)}"),
         ]
         verdict = (await ctx.model(policy.judge_model.key, asked, say=False)).text.strip(" \n*")
-        if not verdict.upper().startswith("ALLOW"):
+        if not re.match(r"(?i)allow\b", verdict) or "REFUSE" in verdict:
             raise Denied(f"A second model refused this call: {verdict[:300]}")
     ask = [""] if policy.confirm else []
     if policy.risk == "high" and policy.approver:

@@ -98,7 +98,7 @@ class ToolCalls(Evaluator):
 
     async def score(self, ctx: Context, case: Case) -> Score:
         made = list(case.calls)
-        wanted = [{"name": each} if isinstance(each, str) else each for each in case.sample.tools]
+        wanted: list[Json] = [{"name": each} if isinstance(each, str) else each for each in case.sample.tools]
         for call in sorted(wanted, key=lambda call: -len(call.get("arguments", {}))):
             name, arguments = call.get("name"), call.get("arguments", {})
             fits = [each for each in made if each["name"] == name and arguments.items() <= each["arguments"].items()]

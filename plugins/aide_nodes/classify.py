@@ -33,6 +33,6 @@ class Classify(Node):
             ChatMessage("user", quoted("text", ctx.render(c.text, flow.variables)), {}),
         ]
         reply = (await ctx.model(c.model, asked, say=False)).text.strip(" \n.*\"'`")
-        known = {word: name for i, name in enumerate(c.classes, 1) for word in (str(i), name.casefold())}
+        known = {name.casefold(): name for name in c.classes} | {str(i): name for i, name in enumerate(c.classes, 1)}
         number = re.search(r"(?<![a-z\d])\d+", reply)
         return {"branch": known.get(reply.casefold()) or known.get(number[0] if number else "", "else")}

@@ -3,7 +3,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from aide import sdk
-from aide.sdk import LONG, ChatMessage, Context, Flow, Json, Node, names
+from aide.sdk import LONG, ChatMessage, Context, Failure, Flow, Json, Node, names
 
 
 class Llm(Node):
@@ -39,6 +39,8 @@ class Llm(Node):
         messages += [m for m in await ctx.history(c.history) if m.role != "system"]
         messages.append(message("user", c.prompt))
         reply = await ctx.model(c.model, messages, say=c.stream, temperature=c.temperature, max_tokens=c.max_tokens)
+        if not reply.text and reply.finish_reason in ("length", "content_filter"):
+            raise Failure(f"The model gave no answer, and stopped for '{reply.finish_reason}'.", "invalid_output")
         if c.stream:
             flow.said(reply.text)
         return {"text": reply.text}

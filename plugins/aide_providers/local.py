@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -74,6 +74,29 @@ def _loaded(make: Callable[..., Any], name: str, pooling: str = "") -> Any:
         return _load(make, name, pooling)
 
 
+def _parts(loaded: Any, text: str, query: str = "") -> Iterator[str]:
+    """Each within the model's limit, since the library would drop the rest."""
+    tokenizer = loaded.model.tokenizer
+    limit = tokenizer.truncation["max_length"]
+    room = max(limit - len(tokenizer.encode(query).ids) - 2, limit // 2)
+    while True:
+        offsets = tokenizer.encode(head := text[: room * 30], add_special_tokens=False).offsets
+        cut = max(offsets[room][0], 1) if len(offsets) > room else len(head)
+        yield text[:cut]
+        if not (text := text[cut:]):
+            return
+
+
+def _vector(loaded: Any, text: str) -> Any:
+    parts = list(_parts(loaded, text))
+    vectors = loaded.embed(parts, batch_size=1)
+    return sum(vector * (len(part) / len(text) if text else 1) for part, vector in zip(parts, vectors, strict=True))
+
+
+def _score(loaded: Any, query: str, text: str) -> float:
+    return chance(max(loaded.rerank(query, list(_parts(loaded, text, query)), batch_size=1)))
+
+
 class Local(ModelProvider):
     """Texts go through one at a time, since padding costs a CPU more than batching saves."""
 
@@ -82,9 +105,8 @@ class Local(ModelProvider):
 
     async def embed(self, model: str, texts: list[str], parameters: dict[str, Any]) -> Embeddings:
         loaded = await asyncio.to_thread(_loaded, _embedder, model, parameters.get("pooling", ""))
-        return Embeddings(await asyncio.to_thread(lambda: list(loaded.embed(texts, batch_size=1))))
+        return Embeddings(await asyncio.to_thread(lambda: [_vector(loaded, text) for text in texts]))
 
     async def rerank(self, model: str, query: str, texts: list[str], parameters: dict[str, Any]) -> Ranking:
         loaded = await asyncio.to_thread(_loaded, _cross_encoder, model)
-        logits = await asyncio.to_thread(lambda: list(loaded.rerank(query, texts, batch_size=1)))
-        return Ranking(list(map(chance, logits)))
+        return Ranking(await asyncio.to_thread(lambda: [_score(loaded, query, text) for text in texts]))

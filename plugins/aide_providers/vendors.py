@@ -48,7 +48,7 @@ def _failures() -> Iterator[None]:
 
 def _thought(message: Json) -> Json:
     """Thinking is streamed in pieces, and must go back in whole blocks, each with its signature."""
-    blocks, block = [], Json()
+    blocks, block = list[Json](), Json()
     for piece in message.get("thinking_blocks", ()):
         block = block | piece | ({"thinking": block["thinking"] + piece.get("thinking", "")} if block else {})
         if block.get("signature") or block.get("data"):
