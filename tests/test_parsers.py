@@ -92,6 +92,15 @@ def test_merged_cells_are_repeated():
     )
 
 
+def test_a_hidden_sheet_is_left_out_and_named():
+    (book := openpyxl.Workbook()).active.append(["shown"])
+    (pay := book.create_sheet("Pay")).append(["9000"])
+    pay.sheet_state = "hidden"
+    parsed = parsing.parse(".xlsx", saved(book))[1]
+    assert ("shown" in parsed.parts[0], "9000" in parsed.parts[0]) == (True, False)
+    assert parsed.warnings == ["Hidden sheets are left out: Pay."]
+
+
 def test_a_formula_gives_its_result_or_a_warning():
     data = workbook([[2, 3, "=A1*B1"]])
     assert "no saved result" in parsing.parse(".xlsx", data)[1].warnings[0]

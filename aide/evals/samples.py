@@ -1,6 +1,7 @@
 """Where a test set's samples come from: files, forms and traces."""
 
 import re
+from io import StringIO
 from typing import Any
 from uuid import UUID
 
@@ -16,7 +17,8 @@ from aide.sdk import Failure, Json
 
 HEADINGS = {
     "input": "input question query message prompt text 输入 问题",
-    "expected": "expected answer expectedanswer expectedoutput reference label 期望 答案 期望答案 标准答案",
+    "expected": "expected answer expectedanswer expectedoutput reference label groundtruth"
+    " 期望 答案 期望答案 标准答案 参考答案",
     "earlier": "earlier history 历史",
     "tools": "tools 工具",
     "documents": "documents document 文档",
@@ -25,26 +27,33 @@ HEADINGS = {
 SHEET = Table(HEADINGS, MAX_SAMPLES, 10 << 20)
 
 
+def _json(text: str, place: str) -> Any:
+    try:
+        return orjson.loads(text)
+    except ValueError as error:
+        raise Failure(f"{place} is not JSON: {error}.", status=422) from None
+
+
 def _structured(number: int, column: str, cell: str) -> Any:
     if column in ("input", "expected"):
         return cell
-    if not cell.startswith(("[", "{")):
-        return [part.strip() for part in re.split("\n" if column == "earlier" else "[\n,，;；]", cell) if part.strip()]
-    try:
-        return orjson.loads(cell)
-    except ValueError:
-        raise Failure(f"Row {number}: `{column}` is not JSON.", status=422) from None
+    if cell.startswith(("[", "{")):
+        return _json(cell, f"Row {number}: `{column}`")
+    return [part.strip() for part in re.split("\n" if column == "earlier" else "[\n,，;；]", cell) if part.strip()]
 
 
 def in_file(data: bytes) -> dict[int, Any]:
-    """By row, from CSV, a workbook or JSON Lines."""
-    if not (text := SHEET.text_of(data)).lstrip().startswith("{"):
-        rows = SHEET.read(text)[0].items()
-        return {n: {column: _structured(n, column, cell) for column, cell in row.items()} for n, row in rows}
-    lines = {n: _structured(n, "the line", line.strip()) for n, line in enumerate(text.split("\n"), 1) if line.strip()}
+    """By row, from CSV, a workbook, JSON Lines or a JSON list."""
+    if re.match(r"\s*\[\s*{", text := SHEET.text_of(data)):
+        rows = dict(enumerate(_json(text, "The file"), 1))
+    elif text.lstrip().startswith("{"):
+        rows = {n: _json(line, f"Row {n}") for n, line in enumerate(StringIO(text, None), 1) if line.strip()}
+    else:
+        rows = SHEET.read(text)[0]
+        return {n: {column: _structured(n, column, cell) for column, cell in row.items()} for n, row in rows.items()}
     return {
-        n: {SHEET.column(k) or k: v for k, v in row.items()} if isinstance(row, dict) else row
-        for n, row in lines.items()
+        n: {SHEET.column(k) or k: v for k, v in row.items() if v is not None} if isinstance(row, dict) else row
+        for n, row in rows.items()
     }
 
 

@@ -79,7 +79,8 @@ async def _reply(channel: Channel, message: Incoming, trigger: str, pause: Json 
         text = replies.worded(found | {"text": found["text"][pause["said"] if pause else 0 :]})
         if found["status"] != "paused":
             return text, None
-        return text, {"said": len(found["text"]), "count": await db.read(run.pauses.count)}
+        now = {"said": len(found["text"]), "count": await db.read(run.pauses.count)}
+        return "" if now == pause else text, now
     except Failure as failure:
         if failure.code == "unavailable":
             raise Failure(failure.message, transient=True) from None

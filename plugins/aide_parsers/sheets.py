@@ -22,17 +22,25 @@ class Workbook(Parser):
     name, suffixes, priority = "workbook", (".xlsx", ".xlsm", ".xls", ".ods", ".csv"), 55
 
     def parse(self, data: bytes) -> Parsed:
-        from python_calamine import CalamineWorkbook, SheetTypeEnum
+        from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
         with reading("workbook", data):
             book = CalamineWorkbook.from_filelike(BytesIO(data))
-            names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-            sheets = {name: _sheet(book.get_sheet_by_name(name)) for name in names}
+            every = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+            hidden = [sheet.name for sheet in every if sheet.visible != SheetVisibleEnum.Visible]
+            sheets = {sheet.name: _sheet(book, sheet.name) for sheet in every if sheet.name not in hidden}
             text = blocks(blocks([heading(1, name), body]) for name, body in sheets.items() if body)
-            return Parsed([text], warnings=_uncomputed(data) if data.startswith(ZIP) else [])
+            warnings = [f"Hidden sheets are left out: {', '.join(hidden)}."] if hidden else []
+            return Parsed([text], warnings=warnings + (_uncomputed(data) if data.startswith(ZIP) else []))
 
 
-def _sheet(sheet: Any) -> str:
+def _sheet(book: Any, name: str) -> str:
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:  # in ODS
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     grid = [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False)]
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:
         if top < len(grid) and left < len(grid[top]):
