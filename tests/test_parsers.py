@@ -92,6 +92,13 @@ def test_merged_cells_are_repeated():
     )
 
 
+def test_an_ods_workbook_is_read():
+    cell = '<table:table-cell office:value-type="string"><text:p>hi</text:p></table:table-cell>'
+    sheet = f'<table:table table:name="S"><table:table-row>{cell}</table:table-row></table:table>'
+    files = {"mimetype": "application/vnd.oasis.opendocument.spreadsheet", "META-INF/manifest.xml": "<manifest/>"}
+    assert "hi" in read(".ods", zipped(files | {"content.xml": f"<office:spreadsheet>{sheet}</office:spreadsheet>"}))
+
+
 def test_a_hidden_sheet_is_left_out_and_named():
     (book := openpyxl.Workbook()).active.append(["shown"])
     (pay := book.create_sheet("Pay")).append(["9000"])

@@ -23,7 +23,7 @@ async def answer(pk: str) -> None:
     rows = Delivery.objects.filter(pk=pk, message__isnull=False)
     if (delivery := await db.read(rows.select_related("channel__app", "channel__tenant").first)) is None:
         return
-    channel, kept, unsent = delivery.channel, delivery.message, delivery.unsent
+    channel, kept, unsent = delivery.channel, delivery.message or {}, delivery.unsent
     message = Incoming.model_validate(kept)
     try:
         plugin = channel.plugin()
@@ -50,14 +50,14 @@ ANSWER = JobType(f"{__name__}.ANSWER", lambda pk: loop.wait(answer(pk)), deliver
 def sweep() -> None:
     """Queues the rest of each answer whose run was paused, and has since ended or paused again."""
     idle = Delivery.unscoped.filter(message__isnull=False, unsent__isnull=True).select_related("tenant", "channel")
-    waiting = [delivery for delivery in idle if delivery.message.get("pause")]
+    waiting = {delivery: pause for delivery in idle if (pause := (delivery.message or {}).get("pause"))}
     runs = Run.unscoped.filter(trigger__in=[delivery.digest for delivery in waiting]).exclude(trigger="")
     states = {trigger: state for trigger, *state in runs.values_list("trigger", "status").annotate(Count("pauses"))}
-    for delivery in waiting:
+    for delivery, pause in waiting.items():
         with acting_as(delivery.tenant.system()):
             if not (delivery.channel.enabled and (state := states.get(delivery.digest))):
                 deliveries.close(str(delivery.pk))
-            elif state[0] != "running" and state != ["paused", delivery.message["pause"]["count"]]:
+            elif state[0] != "running" and state != ["paused", pause["count"]]:
                 ANSWER.enqueue(delivery.pk)
 
 
