@@ -79,7 +79,7 @@ def test_from_a_file_to_a_published_app_in_the_console(server, company, provider
 
     sign_in(company.member("administrator"), page)
     page.goto(f"{server.url}/admin/")
-    page.get_by_label("Add to knowledge bases").click()
+    page.get_by_role("link", name="Add knowledge base").click()
     provider.embedding.clear()
     company.apply(models={"embed": {"provider": "fake", "name": "embed", "kind": "embedding", "default": True}})
     save(key="fruit")
@@ -88,6 +88,14 @@ def test_from_a_file_to_a_published_app_in_the_console(server, company, provider
     provider.embedding.set()
     expect(page.locator(".field-state")).to_have_text("ready")
 
+    documents = page.url
+    page.get_by_role("link", name="Publish it as an app").click()
+    save()
+    page.get_by_role("row", name="fruit").get_by_role("link", name="Chat").click()
+    ask(page, "pears?")
+    expect(page.locator(".sources")).to_contain_text("pears.md")
+
+    page.goto(documents)
     page.get_by_role("link", name="pears.md").click()
     page.get_by_role("link", name="Edit", exact=True).click()
     save(questions="When is fruit ready?")
@@ -100,7 +108,7 @@ def test_from_a_file_to_a_published_app_in_the_console(server, company, provider
 
     page.goto(f"{server.url}/admin/agents/agent/add/")
     page.get_by_label("fruit").check()
-    save("_continue", key="grocer", prompt="Talk of fruit.")
+    save(key="grocer", prompt="Talk of fruit.")
     page.get_by_role("link", name="Publish it as an app").click()
     save("_continue")
     expect(page.get_by_text("Version 1.0.0").first).to_be_visible()
@@ -148,3 +156,18 @@ def test_confirming_in_the_chat_and_approving_in_the_inbox(server, company, prov
     sign_in(asker, page)
     page.goto(chat)
     expect(page.locator(".answer")).to_contain_text("42")
+
+
+def test_a_tools_arguments_are_rows_and_not_json(server, company, page, sign_in):
+    schema = {"type": "object", "properties": {"n": {"type": "integer", "description": "Any"}}, "required": ["n"]}
+    company.apply(tools={"twice": {"type": "script", "code": "def main(n, unit=''): pass", "input_schema": schema}})
+    sign_in(company.member("builder"), page)
+    page.goto(f"{server.url}/admin/tools/tool/")
+    page.get_by_role("link", name="twice").click()
+    page.get_by_role("button", name="Add a field").first.click()
+    page.keyboard.type("unit")
+    page.get_by_label("Required").last.uncheck()
+    with page.expect_navigation():
+        page.locator("[name=_save]").click()
+    schema["properties"]["unit"] = {"type": "string"}
+    assert company.api.ok("GET", "/api/tool/twice/")["input_schema"] == schema

@@ -1,5 +1,6 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
+from html import unescape
 
 import pytest
 from django.db import connection
@@ -104,15 +105,18 @@ def test_lists_take_no_more_queries_as_they_grow(busy, settings):
         return counts
 
     pool = ThreadPoolExecutor(1)  # Playwright may have left an event loop in this thread
+    pool.submit(queries).result()  # fills the caches
     before = pool.submit(queries).result()
     for name in "bcd":
         busy.api.upload(f"{name}.md", name)
         busy.app.chat()
         busy.member()
         busy.apply(agents={name: {"model": "chat"}}, knowledge={name: {"embedding_model": "embed"}})
+        busy.apply(apps={name: {"target": f"agent/{name}", "publish": True}})
+        busy.apply(models={name: {"provider": "fake", "name": name}})
+    pool.submit(queries).result()
     assert pool.submit(queries).result() == before
-    *usual, most = sorted(before.values())
-    assert (max(usual) <= 14, most <= 35) == (True, True), before
+    assert max(before.values()) <= 14, before
 
 
 def test_the_console_follows_roles(company, sign_in):
@@ -150,3 +154,23 @@ def test_an_empty_key_box_keeps_the_key(company, provider, sign_in):
     assert session.post(address, data={"type": "openai", "base_url": provider.url, "timeout": 9}).status_code == 302
     company.app.chat()
     assert provider.requests[0]["headers"]["Authorization"] == "Bearer sk-very-secret-key"
+
+
+def test_names_and_values_are_lines_that_keep_their_types(company, sign_in):
+    variables = {"count": 0, "code": "007", "note": "a: b\nc\u2028d", "seen": [{"x": None}]}
+    company.apply(workflows={"flow": {"variables": variables}})
+    session = sign_in(company.member("builder"))
+    address = re.search(r"/admin/workflows/workflow/\d+/change/", session.get("/admin/workflows/workflow/").text)[0]
+    shown = unescape(re.search(r'(?s)<textarea name="variables".*?>(.*?)</textarea>', session.get(address).text)[1])
+    assert "as name: value" in session.post(address, data={"time_zone": "UTC", "variables": "count"}).text
+    assert session.post(address, data={"time_zone": "UTC", "variables": f"{shown}\r\nwho：小明"}).status_code == 302
+    assert company.api.ok("GET", "/api/workflow/flow/")["variables"] == variables | {"who": "小明"}
+
+
+def test_a_model_can_be_tried_and_a_job_with_no_schedule_says_so(company, provider, sign_in):
+    session = sign_in(company.api)
+    assert "Show all" not in (listing := session.get("/admin/llm/model/").text)
+    provider.fail("chat", 401)
+    assert "HTTP 401" in session.post(re.search(r"/admin/llm/model/\d+/test/", listing)[0], data={"message": "hi"}).text
+    session.post("/admin/observing/schedule/add/", data={"key": "job", "target": "agent/bot", "time_zone": "UTC"})
+    assert "It has no schedule" in session.get("/admin/observing/schedule/").text

@@ -140,14 +140,23 @@ def test_comparing_two_prompts_changes_nothing_until_one_is_saved(server, chat, 
     assert company.api.ok("GET", "/api/agent/bot/")["prompt"] == "Be bold."
 
 
-def test_chinese(server, chat):
+def test_chinese(server, company, chat):
     chat.set_extra_http_headers({"Accept-Language": "zh-CN"})
     chat.reload()
     chat.get_by_label("消息").fill("你好")
     chat.get_by_role("button", name="发送").click()
     expect(chat.get_by_role("button", name="重新生成")).to_be_visible()
-    chat.goto(f"{server.url}/admin/agents/agent/add/")
-    expect(chat.get_by_text("留空则使用默认对话模型。")).to_be_visible()
+    company.apply(budgets={"none": {"tokens": 0}})
+    chat.get_by_role("button", name="重新生成").click()
+    expect(chat.locator(".answer .error")).to_contain_text("预算已用完")
+    chat.goto(f"{server.url}/admin/workflows/workflow/add/")
+    chat.locator("#id_key").fill("a b")
+    chat.locator("[name=_save]").click()
+    expect(chat.get_by_text("并以文字或数字开头")).to_be_visible()
+    chat.locator("#id_key").fill("flow")
+    chat.locator("[name=_save]").click()
+    chat.get_by_label("节点类型").get_by_role("button", name="回答").click()
+    expect(chat.get_by_text("向用户发送文本。")).to_be_visible()
 
 
 def test_the_widget_on_another_site_forgets_the_last_person(server, company, provider, page):

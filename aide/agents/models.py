@@ -188,7 +188,8 @@ class Agent(Definition):
         max_length=50,
         default="standard",
         choices=strategies,
-        help_text="Its own settings appear here once it is saved.",
+        help_text="standard works alone, or calls its sub-agents as tools; the others lead them as a team. "
+        "Its own settings appear here once it is saved.",
     )
     description = models.CharField(max_length=1000, blank=True, help_text="Tells other agents when to ask it.")
     prompts = models.ManyToManyField(Prompt, blank=True, related_name="agents", help_text="Added after its own prompt.")

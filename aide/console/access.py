@@ -76,6 +76,7 @@ class Users(Admin):
 
 @admin.register(Grant, site=site)
 class Grants(DefinitionAdmin):
+    about = "Gives people permissions beside their roles, down to a single app or knowledge base."
     list_display = ("key", "gives", "everyone")
 
     def gives(self, grant: Grant) -> str:
@@ -84,6 +85,7 @@ class Grants(DefinitionAdmin):
 
 @admin.register(Group, site=site)
 class Groups(DefinitionAdmin):
+    about = "People who share roles, apps and documents."
     list_display = ("key", "name")
 
 
@@ -112,6 +114,7 @@ class Roles(DefinitionAdmin):
 
 @admin.register(UserToken, site=site)
 class UserTokens(TokenAdmin):
+    about = "With a token, a program uses the API as that user."
     fields = ("user", "name", "permissions", "expires_at")
     list_display = ("__str__", "user", "hint", "expires_at", "created_at")
 

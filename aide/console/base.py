@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from django import forms
+from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db import models, transaction
@@ -22,7 +23,7 @@ from unfold.admin import ModelAdmin, TabularInline
 from unfold.mixins import DatasetModelAdminMixin
 
 from aide.console import language
-from aide.console.forms import Lines, Pairs, PrettyJson, password, textarea
+from aide.console.forms import Lines, Pairs, PrettyJson, Values, password, textarea
 from aide.console.site import url
 from aide.core.access import can, can_some, current, permitted, use
 from aide.core.fields import KeysField, PairsField
@@ -112,6 +113,9 @@ class Guarded:
             )
             texts: Any = {"label": capfirst(db_field.verbose_name), "help_text": f"{db_field.help_text} {_(how)}"}
             return kind(required=False, widget=textarea(2), **texts)
+        elif isinstance(db_field, models.JSONField) and db_field.default is dict:
+            told = f"{db_field.help_text} {_('One name: value a line.')}"
+            kwargs |= {"widget": textarea(2, code=True), "form_class": Values, "help_text": told}
         elif isinstance(db_field, models.JSONField):
             kwargs |= {"widget": textarea(code=True), "form_class": PrettyJson}
         elif isinstance(db_field, models.TextField):
@@ -125,7 +129,13 @@ def pressed(address: str, text: str) -> str:
 
 
 class Inline(Guarded, TabularInline):
-    extra = 0
+    extra, hide_title = 0, True
+
+    def formfield_for_dbfield(self, db_field: models.Field, request: HttpRequest, **kwargs: Any) -> Any:
+        field = super().formfield_for_dbfield(db_field, request, **kwargs)
+        if field:  # a column's heading is no label
+            getattr(field.widget, "widget", field.widget).attrs["aria-label"] = field.label
+        return field
 
     def may(self, write: str, obj: Any = None) -> bool:
         whole = obj if obj and obj.GUARD == self.model.GUARD else self.model
@@ -152,6 +162,8 @@ class Admin(Guarded, ModelAdmin):
     about = ""
     # Methods that are pages about one object, for those who may view it. Each takes the request and the object.
     pages: tuple[str, ...] = ()
+    # The page that follows adding one, if not the list: one of `pages`, or "change".
+    then = ""
     # The actions that check for themselves. The others get only the rows that the person may change.
     reviews: tuple[str, ...] = ()
 
@@ -161,6 +173,18 @@ class Admin(Guarded, ModelAdmin):
 
     def get_queryset(self, request: HttpRequest) -> Any:
         return permitted("view", super().get_queryset(request))
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        listing = super().get_changelist_instance(request)
+        if not (listing.query or listing.get_filters_params()):  # or Unfold would offer to show all
+            listing.full_result_count = listing.result_count
+        return listing
+
+    def after_adding(self, obj: Any) -> str:
+        return self.then and url(self.model, self.then, obj.pk)
+
+    def response_post_save_add(self, request: HttpRequest, obj: Any) -> Any:
+        return redirect(page) if (page := self.after_adding(obj)) else super().response_post_save_add(request, obj)
 
     def response_action(self, request: HttpRequest, queryset: Any) -> Any:
         writes = request.POST.get("action") not in self.reviews
@@ -241,6 +265,11 @@ class DefinitionAdmin(Admin):
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> tuple[str, ...]:
         return ("key", *self.summary) if obj else ()
+
+    @admin.display(description="type", ordering="type")
+    def type_label(self, obj: Any) -> str:
+        types = obj.PLUGINS.choices() if hasattr(obj, "PLUGINS") else obj._meta.get_field("type").choices
+        return _(dict(types).get(obj.type, obj.type))
 
 
 class TokenAdmin(Admin):

@@ -30,6 +30,7 @@ class AgentForm(forms.ModelForm):
 class Agents(DefinitionAdmin):
     list_display, summary = ("key", "name", "model", "strategy"), ("next_step",)
     list_select_related, list_filter = ("model",), ("category",)
+    then = "change"
 
     def options(self, agent: Agent | None) -> dict[str, forms.Field]:
         """Those of the strategy that it was last saved with."""
@@ -53,11 +54,13 @@ class Agents(DefinitionAdmin):
 
 @admin.register(Intent, site=site)
 class Intents(DefinitionAdmin):
+    about = "Kinds of request. An agent with the strategy intent sends each kind to its own agent, or to people."
     list_display = ("key", "description", "urgent", "escalate")
 
 
 @admin.register(Prompt, site=site)
 class Prompts(DefinitionAdmin):
+    about = "Pieces of prompt that several agents share."
     list_display, list_select_related, summary = ("key", "description", "parent"), ("parent",), ("preview", "versions")
 
     def preview(self, prompt: Prompt) -> str:

@@ -14,11 +14,12 @@ class People(Inline):
 
 @admin.register(Channel, site=site)
 class Channels(PluggedAdmin):
-    list_display, summary = ("key", "type", "app", "enabled", "webhook"), ("webhook", "last_message")
+    about = "A channel puts an app in Feishu, DingTalk or Slack."
+    list_display, summary = ("key", "type_label", "app", "enabled", "webhook"), ("webhook", "last_message")
     list_select_related, inlines = ("app", "tenant"), [People]
 
     def last_message(self, channel: Channel) -> str:
         if (last := channel.deliveries.order_by("id").last()) is None:
             return _("None yet")
-        state = last.problem or ("Being answered." if last.message else "Handled.")
+        state = last.problem or _("Being answered." if last.message else "Handled.")
         return f"{timezone.localtime(last.created_at):%Y-%m-%d %H:%M %Z}: {state}"

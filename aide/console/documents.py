@@ -8,19 +8,31 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect
 from django.utils.html import format_html
+from django.utils.http import urlencode
 from django.utils.translation import gettext as _
 from unfold import widgets
 from unfold.decorators import display
 
-from aide.console.base import STATUS_COLOURS, Admin, badge, checkboxes, link
+from aide.console.base import STATUS_COLOURS, Admin, badge, checkboxes, link, links
 from aide.console.forms import textarea
 from aide.console.site import site, url
-from aide.core.access import permitted
+from aide.core.access import can, current, permitted
 from aide.core.models import Group, User
 from aide.knowledge import chunks, documents, incoming, proposals, visibility
 from aide.knowledge.models import Chunk, Dataset, Document, Knowledge, Proposal
+from aide.publishing.models import App
 from aide.runs.pauses import who
 from aide.sdk import Failure
+
+
+def as_an_app(base: Knowledge) -> list[tuple[str, str]]:
+    """A link for whoever may make one."""
+    address = f"{url(App, 'add')}?{urlencode({'key': base.key, 'name': base.name, 'knowledge': str(base.pk)})}"
+    return [(address, "Publish it as an app")] if can(current(), "change", App) else []
+
+
+def chosen_base(pk: str) -> Knowledge | None:
+    return permitted("view", Knowledge.objects.filter(pk=pk)).first() if pk.isdecimal() else None
 
 
 class DatasetChoice(forms.ModelChoiceField):
@@ -94,11 +106,16 @@ class Documents(Admin):
     def notes(self, document: Document) -> str:
         return " ".join([document.error, *document.warnings])
 
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        base = chosen_base(request.GET.get("knowledge__id__exact", ""))
+        steps = base and links((url(Knowledge, "test", base.pk), "Test search"), *as_an_app(base))
+        return super().changelist_view(request, {"next_steps": steps})
+
     def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         """The page's script sends one file a request."""
         if not self.has_add_permission(request):
             raise PermissionDenied
-        base = Knowledge.objects.filter(pk=pk).first() if (pk := request.GET.get("knowledge", "")).isdecimal() else None
+        base = chosen_base(request.GET.get("knowledge", ""))
         form = UploadForm(request.POST or None, initial={"dataset": base and base.dataset()})
         if not form.is_valid():
             shown = {"form": form, "new_base": url(Knowledge, "add"), "direct": bool(settings.QUEUE_URL)}
@@ -115,10 +132,10 @@ class Documents(Admin):
                 else:
                     incoming.add(dataset, request.POST.get("name", ""), request.POST["upload"], **fields)
             except Failure as failure:
-                return JsonResponse({"error": failure.message}, status=failure.status)
+                return JsonResponse({"error": failure.message, "code": failure.code}, status=failure.status)
             return JsonResponse({"listing": listing})
         if not (form.cleaned_data["question"] and form.cleaned_data["answer"]):
-            raise Failure("Type both a question and its answer.")
+            raise Failure(_("Type both a question and its answer."))
         documents.add_pair(dataset, form.cleaned_data["question"], form.cleaned_data["answer"], **fields)
         return redirect(listing)
 
@@ -193,6 +210,7 @@ class Chunks(Admin):
 
 @admin.register(Proposal, site=site)
 class Proposals(Admin):
+    about = "Files that people have offered to a knowledge base, from their Files page."
     offers, actions = ("delete",), ["accept"]
     list_display, list_select_related = ("__str__", "knowledge", "by", "created_at"), ("file", "knowledge")
     fields = readonly_fields = ("knowledge", "by", "text")

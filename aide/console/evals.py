@@ -38,7 +38,9 @@ class SampleForm(forms.Form):
 
 @admin.register(Dataset, site=site)
 class Datasets(DefinitionAdmin):
+    about = "Questions with their expected answers, for experiments."
     list_display, summary, pages = ("key", "description", "contents"), ("contents", "versions"), ("samples",)
+    then = "samples"
 
     @admin.display(description="samples")
     def contents(self, dataset: Dataset) -> str:
@@ -47,11 +49,6 @@ class Datasets(DefinitionAdmin):
     def versions(self, dataset: Dataset) -> str:
         rows = Revision.objects.filter(ref=dataset.ref).order_by("-created_at")[:10]
         return "; ".join(f"{row.created_at:%Y-%m-%d %H:%M} ({len(row.content['ids']):,})" for row in rows)
-
-    def response_add(self, request: HttpRequest, obj: Dataset, post_url_continue: Any = None) -> HttpResponse:
-        if "_save" in request.POST and "_popup" not in request.POST:
-            return redirect(url(Dataset, "samples", obj.pk))
-        return super().response_add(request, obj, post_url_continue)
 
     def samples(self, request: HttpRequest, dataset: Dataset) -> HttpResponse:
         if request.method == "POST" and (form := SampleForm(request.POST, request.FILES)).is_valid():
@@ -68,7 +65,8 @@ class Datasets(DefinitionAdmin):
 
 @admin.register(Evaluator, site=site)
 class Evaluators(PluggedAdmin):
-    list_display = ("key", "type")
+    about = "Each is one way to score an answer in an experiment."
+    list_display = ("key", "type_label")
 
 
 class ExperimentForm(forms.ModelForm):
@@ -80,6 +78,7 @@ class Experiments(DefinitionAdmin):
     about = "An experiment puts a test set's questions to a target, and has evaluators score the answers."
     form, list_select_related, pages = ExperimentForm, ("dataset",), ("start", "results")
     list_display, summary = ("key", "target", "dataset", "required", "go", "outcomes"), ("go", "outcomes")
+    then = "results"
 
     @admin.display(description="run")
     def go(self, experiment: Experiment) -> str:

@@ -1,5 +1,7 @@
 """Form fields for what is stored as JSON, and forms made from a plugin's `Config`."""
 
+import re
+from contextlib import suppress
 from typing import Any
 
 import orjson
@@ -30,7 +32,7 @@ class Lines(forms.CharField):
         return "\n".join(value) if isinstance(value, list) else value
 
     def to_python(self, value: Any) -> Any:
-        return [line.strip() for line in (value or "").splitlines() if line.strip()]
+        return [line.strip() for line in (value or "").split("\n") if line.strip()]
 
 
 class Pairs(Lines):
@@ -40,10 +42,14 @@ class Pairs(Lines):
         return "\n".join(f"{name}: {text}" for name, text in value.items()) if isinstance(value, dict) else value
 
     def to_python(self, value: Any) -> Any:
-        lines = [line.replace("：", ":", ":" not in line).partition(":") for line in super().to_python(value)]
-        if odd := [name for name, colon, _ in lines if not colon]:
-            raise forms.ValidationError(f"Write '{odd[0]}' as name: value.")
-        return pairs({name.strip(): text.strip() for name, _, text in lines})
+        return pairs(_named(value))
+
+
+def _named(text: str | None) -> dict[str, str]:
+    lines = [line.replace("：", ":", ":" not in line).partition(":") for line in Lines().to_python(text)]
+    if odd := [name for name, colon, _ in lines if not colon]:
+        raise forms.ValidationError(_("Write '%s' as name: value.") % odd[0])
+    return {name.strip(): text.strip() for name, _, text in lines}
 
 
 class PrettyJson(forms.JSONField):
@@ -51,6 +57,27 @@ class PrettyJson(forms.JSONField):
         if isinstance(value, forms.fields.InvalidJSONInput):
             return value
         return "" if value is None else orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
+
+
+class Values(PrettyJson):
+    """One `name: value` a line, where a value is JSON or else text. A whole JSON object will do too."""
+
+    def prepare_value(self, value: Any) -> Any:
+        if not (isinstance(value, dict) and all(re.fullmatch(r"[\w./-]+", name) for name in value)):
+            return super().prepare_value(value)
+        return "\n".join(f"{name}: {orjson.dumps(held).decode()}" for name, held in value.items())
+
+    def bound_data(self, data: Any, initial: Any) -> Any:
+        return forms.fields.InvalidJSONInput(data or "")  # shown again as it was typed
+
+    def to_python(self, value: Any) -> Any:
+        if not isinstance(value, str) or value.lstrip().startswith("{"):
+            return super().to_python(value)
+        values: Json = _named(value)
+        for name, text in values.items():
+            with suppress(ValueError):
+                values[name] = orjson.loads(text)
+        return values
 
 
 def usable(kind: str) -> list[str]:
@@ -64,6 +91,10 @@ def target_field(*kinds: str) -> forms.Field:
         choices=lambda: [(f"{kind}/{key}",) * 2 for kind in kinds for key in usable(kind)],
         widget=widgets.UnfoldAdminSelectWidget,
     )
+
+
+def label_for(name: str) -> str:
+    return name.replace("_", " ").capitalize().replace("Url", "URL").replace("Json", "JSON")
 
 
 def field_for(schema: Json, required: bool) -> forms.Field:

@@ -40,16 +40,20 @@ class Budgets(LimitAdmin):
     def used(self, budget: Budget) -> str:
         share, words = budgets.progress(budget)
         layout = '<meter max="100" low="{}" high="99.9" optimum="0" value="{}" aria-label="{}"></meter> {}'
-        return format_html(layout, budget.warn_at, f"{share:.1f}", _("Used"), words)
+        return format_html(
+            layout, budget.warn_at, f"{share:.1f}", _("Used"), words.replace("tokens", _("Tokens").lower())
+        )
 
 
 @admin.register(RateLimit, site=site)
 class RateLimits(LimitAdmin):
+    about = "The most runs that may start in a minute."
     list_display = ("key", "covers", "per_minute")
 
 
 @admin.register(CostCentre, site=site)
 class CostCentres(DefinitionAdmin):
+    about = "Who pays. Users and apps name one, and each has a monthly statement."
     list_display, summary, pages = ("key", "name", "statements"), ("statements",), ("statement",)
 
     def statements(self, centre: CostCentre) -> str:

@@ -12,6 +12,7 @@ from unfold import widgets
 
 from aide import registry
 from aide.console.base import DefinitionAdmin, checkboxes, dated_texts, folded, links
+from aide.console.documents import as_an_app
 from aide.console.forms import Pairs, textarea
 from aide.console.plugged import PluggedAdmin, PluggedForm
 from aide.console.site import site, url
@@ -64,12 +65,11 @@ class Bases(DefinitionAdmin):
             (f"{url(Document, 'add')}?knowledge={base.pk}", "Upload"),
             (url(Knowledge, "test", base.pk), "Test search"),
             (url(Knowledge, "graph", base.pk), "Graph"),
+            *as_an_app(base),
         )
 
-    def response_add(self, request: HttpRequest, obj: Knowledge, post_url_continue: Any = None) -> HttpResponse:
-        if "_save" in request.POST and "_popup" not in request.POST:
-            return redirect(f"{url(Document, 'add')}?knowledge={obj.pk}")
-        return super().response_add(request, obj, post_url_continue)
+    def after_adding(self, obj: Knowledge) -> str:
+        return f"{url(Document, 'add')}?knowledge={obj.pk}"
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         return folded(self.get_fields(request, obj), {"Graph": ("graph_model", "server_url", "server_key")})
@@ -130,6 +130,7 @@ class Bases(DefinitionAdmin):
 
 @admin.register(Dataset, site=site)
 class Datasets(DefinitionAdmin):
+    about = "How a knowledge base's documents are cut into passages. Each base starts with one."
     list_display, summary = ("key", "knowledge", "max_size", "embedding_model", "vectors"), ("vectors",)
     list_select_related = ("knowledge", "embedding_model", "index")
 
@@ -150,8 +151,9 @@ class SourceForm(PluggedForm):
 
 @admin.register(Source, site=site)
 class Sources(PluggedAdmin):
+    about = "Links, wikis, folders and databases that keep a knowledge base up to date."
     form, actions, summary = SourceForm, ["sync"], ("synced_at", "report", "next_at")
-    list_display = ("key", "type", "dataset", "schedule", "synced_at", "report")
+    list_display = ("key", "type_label", "dataset", "schedule", "synced_at", "report")
 
     @admin.action(description="Sync now", permissions=["change"])
     def sync(self, request: HttpRequest, sources: Any) -> None:
@@ -171,6 +173,7 @@ class GlossaryForm(forms.ModelForm):
 
 @admin.register(Glossary, site=site)
 class Glossaries(DefinitionAdmin):
+    about = "Your own terms and their synonyms, which searches then know."
     form, list_display, summary = GlossaryForm, ("key", "state"), ("editions",)
 
     def state(self, glossary: Glossary) -> str:
@@ -187,4 +190,5 @@ class Glossaries(DefinitionAdmin):
 
 @admin.register(Connector, site=site)
 class Connectors(DefinitionAdmin):
+    about = "Other systems' search, which an agent asks beside its knowledge bases."
     list_display = ("key", "url")

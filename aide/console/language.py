@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 from django.apps import apps
-from django.utils.translation import gettext_lazy
+from django.utils.translation import gettext, gettext_lazy
 
 # For the breadcrumbs, where a package's name would not read as a word.
 SECTIONS = {"llm": "Models", "evals": "Evaluation", "signin": "Sign-in"}
@@ -35,7 +35,9 @@ def translate_methods(page: Any) -> None:
 
 
 def translate_form(form: Any) -> None:
-    """For the fields that no model declares, such as a plugin's. A choice named by its value is a key."""
+    """Its errors, and the fields that no model declares, such as a plugin's. A choice named by its value is a key."""
+    for errors in form.errors.values():
+        errors.data = [forms.ValidationError(gettext(message)) for message in errors]
     for name, field in form.fields.items():
         form[name].label, form[name].help_text = _lazy(form[name].label), _lazy(form[name].help_text)
         if isinstance(field, forms.ChoiceField) and not isinstance(field, forms.ModelChoiceField):

@@ -1,21 +1,28 @@
 from typing import Any
 
 from django.contrib import admin
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from aide.console.base import DefinitionAdmin, Inline
-from aide.console.site import site
+from aide.console.base import DefinitionAdmin, Inline, folded, link
+from aide.console.site import site, url
+from aide.console.tools import try_out
+from aide.core.access import can, current
 from aide.llm.models import Member, Model, Price, Provider
+from aide.runs import lifecycle, targets
 
 
 @admin.register(Provider, site=site)
 class Providers(DefinitionAdmin):
-    list_display, summary = ("key", "type", "base_url", "stored_key"), ("stored_key",)
+    about = "Where your models are served, and its key."
+    list_display, summary = ("key", "type_label", "base_url", "stored_key"), ("stored_key",)
 
     def stored_key(self, provider: Provider) -> str:
-        return str(provider.api_key) or _("None")
+        return _(str(provider.api_key) or "None")
+
+    def after_adding(self, obj: Provider) -> str:
+        return url(Model, "add") if can(current(), "change", Model) else ""
 
 
 class Prices(Inline):
@@ -30,7 +37,29 @@ class Members(Inline):
 
 @admin.register(Model, site=site)
 class Models(DefinitionAdmin):
-    list_display, inlines = ("key", "name", "provider", "kind", "default"), [Prices, Members]
+    about = "A chat model to write answers, and an embedding model to search by meaning."
+    list_display, inlines = ("key", "name", "provider", "kind", "default", "trial"), [Prices, Members]
+    list_select_related, pages = ("provider",), ("test",)
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        more = (
+            "parameters",
+            "identity",
+            "routing",
+            "fallbacks",
+            "first_token_timeout",
+            "batch_size",
+            "max_input_tokens",
+        )
+        return folded(self.get_fields(request, obj), {"More settings": more})
+
+    @admin.display(description="test")
+    def trial(self, model: Model) -> str:
+        return link(url(Model, "test", model.pk), _("Try it")) if model.kind == "chat" else "-"
+
+    def test(self, request: HttpRequest, model: Model) -> HttpResponse:
+        frozen = targets.draft(model.ref)
+        return try_out(self.page, request, model, model.takes(), lambda values: lifecycle.start(frozen, values))
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         first = not Model.objects.filter(default=True).exists()

@@ -7,7 +7,7 @@ from uuid import UUID
 import orjson
 from django import forms
 from django.contrib import admin
-from django.db.models import TextField
+from django.db.models import Q, TextField
 from django.db.models.functions import Cast
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -109,6 +109,23 @@ class Targets(admin.SimpleListFilter):
         return queryset.filter(target=target.replace("\0", "")) if (target := self.value()) else queryset
 
 
+class Cases(admin.SimpleListFilter):
+    """An experiment's cases are left out until they are asked for."""
+
+    title, parameter_name = gettext_lazy("test cases"), "cases"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [("only", _("Only test cases"))]
+
+    def choices(self, changelist: Any) -> Iterator[Any]:
+        usual, only = super().choices(changelist)
+        yield from (usual | {"display": _("Without test cases")}, only)
+
+    def queryset(self, request: HttpRequest, queryset: Any) -> Any:
+        case = Q(target__startswith="experiment/", parent__isnull=False)
+        return queryset.filter(case) if self.value() else queryset if request.GET.get("q") else queryset.exclude(case)
+
+
 class Since(admin.SimpleListFilter):
     title, parameter_name = gettext_lazy("started before"), "before"
 
@@ -142,7 +159,7 @@ def keep(page: Admin, request: HttpRequest, run: Run, back: str) -> HttpResponse
 class Runs(RecordAdmin):
     offers = ()
     list_display = ("started_at", "target", "asked", "state", "took", "input_tokens", "output_tokens", "cost")
-    list_filter, search_fields, pages = ("status", Targets, Since), ("id",), ("replay", "keep")
+    list_filter, search_fields, pages = ("status", Targets, Since, Cases), ("id",), ("replay", "keep")
     search_help_text = gettext_lazy("A run's id, or words of a question")
 
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
@@ -205,6 +222,7 @@ class Conversations(RecordAdmin):
 
 @admin.register(Feedback, site=site)
 class Ratings(Overseen):
+    about = "What people thought of answers in the chat."
     through = "run__"
     offers, list_display, list_filter = (), ("at", "rating", "comment", "answer"), ("rating",)
     list_select_related, list_display_links = ("run",), None

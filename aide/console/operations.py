@@ -1,3 +1,5 @@
+from typing import Any
+
 from django import forms
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
@@ -21,8 +23,17 @@ class ScheduleForm(forms.ModelForm):
 @admin.register(Schedule, site=site)
 class Schedules(DefinitionAdmin):
     about = "Each runs an app, an agent, a workflow, a tool or an experiment at set times."
-    form, pages, summary = ScheduleForm, ("start",), ("next_at", "go", "log")
-    list_display = ("key", "target", "schedule", "time_zone", "next_at", "go")
+    form, pages, summary = ScheduleForm, ("start",), ("next_time", "go", "log")
+    list_display = ("key", "target", "schedule", "time_zone", "next_time", "go")
+
+    @admin.display(description="next at", ordering="next_at")
+    def next_time(self, schedule: Schedule) -> str:
+        return f"{schedule.next_at:%Y-%m-%d %H:%M} UTC" if schedule.next_at else _("Never")
+
+    def save_model(self, request: HttpRequest, obj: Schedule, form: Any, change: bool) -> None:
+        obj.save()
+        if not obj.schedule:
+            self.message_user(request, _("It has no schedule, so it runs only when you press Run now."), "warning")
 
     @admin.display(description="run")
     def go(self, schedule: Schedule) -> str:

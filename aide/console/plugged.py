@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext
 
 from aide.console.base import DefinitionAdmin
-from aide.console.forms import fields_for
+from aide.console.forms import fields_for, label_for
 from aide.core.access import current
 from aide.core.models.plugged import secret_names
 from aide.sdk import Config, Json
@@ -18,7 +18,7 @@ PREFIX = "setting_"
 def setting_fields(config: type[Config], stored: Json, secrets: Json) -> dict[str, forms.Field]:
     fields = fields_for(config, stored, secrets)
     for name, field in fields.items():
-        field.label = name.replace("_", " ").capitalize().replace("Url", "URL")
+        field.label = label_for(name)
     return {PREFIX + name: field for name, field in fields.items()}
 
 
@@ -66,10 +66,10 @@ class PluggedAdmin(DefinitionAdmin):
     def get_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
         fields = super().get_fields(request, obj)
         at = fields.index("type")
-        return [*fields[: at + bool(obj)], *self.settings(request, obj), *fields[at + 1 :]]
+        return [*fields[:at], *["type_label"] * bool(obj), *self.settings(request, obj), *fields[at + 1 :]]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> tuple[str, ...]:
-        return (*super().get_readonly_fields(request, obj), "type") if obj else ()
+        return (*super().get_readonly_fields(request, obj), "type_label") if obj else ()
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         form = type("Form", (self.form,), {**self.settings(request, obj), "plugin": self.plugin(request, obj)})

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from typing import Any
 
 from django import forms
@@ -15,6 +16,7 @@ from aide.core.access import require
 from aide.core.models import Category, Snapshot
 from aide.evals import reviews
 from aide.publishing.models import App, AppToken, difference
+from aide.runs.targets import draft
 from aide.sdk import Failure
 
 GROUPS = {
@@ -48,21 +50,27 @@ class AppForm(forms.ModelForm):
 
 @admin.register(App, site=site)
 class Apps(DefinitionAdmin):
-    form, list_display, summary = AppForm, ("key", "name", "target", "state", "use"), ("state", "use")
+    form, list_display, summary = AppForm, ("key", "name", "target", "state", "open_to", "use"), ("state", "use")
     pages, list_filter = ("versions", "release"), ("category",)
 
+    def get_queryset(self, request: HttpRequest) -> Any:
+        return super().get_queryset(request).select_related("published").prefetch_related("groups")
+
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
-        return folded(self.get_fields(request, obj), GROUPS)
+        alone = not obj.target if obj else "knowledge" in request.GET  # then these replace nothing
+        return folded(
+            self.get_fields(request, obj), {k: g for k, g in GROUPS.items() if g != App.OVERRIDES or not alone}
+        )
 
     def versions(self, request: HttpRequest, app: App) -> HttpResponse:
         if request.method == "POST":
             app.roll_back(request.POST.get("version", ""))
             return redirect(request.path)
-        draft = difference(app.published.snapshot_id if app.published else None, Snapshot.of(app))
+        changes = difference(app.published.snapshot_id if app.published else None, Snapshot.of(app))
         fared, snapshots = reviews.by_snapshot(app.ref), dict(app.versions.values_list("number", "snapshot"))
         versions = [each | {"fared": fared.get(snapshots[each["number"]])} for each in app.changes()]
         return self.page(
-            request, "versions", f"{_('Versions')}: {app.title}", original=app, draft=draft, versions=versions
+            request, "versions", f"{_('Versions')}: {app.title}", original=app, draft=changes, versions=versions
         )
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
@@ -84,7 +92,15 @@ class Apps(DefinitionAdmin):
     def state(self, app: App) -> str:
         if not app.published:
             return _("Draft")
-        return str(app.published) if app.publish else _("%s, with unpublished changes") % app.published
+        with suppress(Failure):  # its target was deleted
+            if app.published.snapshot_id == draft(app.ref).id:  # as `app.publish`, but cached
+                return str(app.published)
+        return _("%s, with unpublished changes") % app.published
+
+    def open_to(self, app: App) -> str:
+        return (
+            _("Everybody") if app.public else ", ".join(map(str, app.groups.all())) or _("Only its builders and tokens")
+        )
 
     def use(self, app: App) -> str:
         token = (f"{url(AppToken, 'add')}?app={app.pk}", "New token")
@@ -97,6 +113,7 @@ class Apps(DefinitionAdmin):
 
 @admin.register(AppToken, site=site)
 class AppTokens(TokenAdmin):
+    about = "With a token, another system or a site's widget talks to an app."
     fields, list_display = (
         ("app", "name", "origins", "expires_at", "rate_limit"),
         ("__str__", "app", "hint", "expires_at", "created_at"),
@@ -105,4 +122,5 @@ class AppTokens(TokenAdmin):
 
 @admin.register(Category, site=site)
 class Categories(DefinitionAdmin):
+    about = "Headings that group apps in the app centre, and filter lists here."
     list_display = ("key", "__str__")

@@ -29,7 +29,8 @@ class Mappings(Inline):
 
 @admin.register(IdentityProvider, site=site)
 class IdentityProviders(PluggedAdmin):
-    list_display, inlines = ("key", "name", "type", "enabled"), [Mappings]
+    about = "Where else people may sign in: OIDC, SAML, Feishu or DingTalk."
+    list_display, inlines = ("key", "name", "type_label", "enabled"), [Mappings]
     summary = ("sign_in_page", "callback", "metadata")
 
     def sign_in_page(self, provider: IdentityProvider) -> str:

@@ -141,7 +141,7 @@ class Console(UnfoldAdminSite):
                     warn(request, getattr(response, "context_data", None) or {})
                 return response
             except Failure as failure:
-                messages.error(request, failure.message)
+                messages.error(request, _(failure.message))
                 return redirect(request.get_full_path() if request.method == "POST" else "admin:index")
 
         return super().admin_view(explaining, cacheable)
@@ -159,7 +159,7 @@ class Console(UnfoldAdminSite):
     def index(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         steps = [
             {"title": _title(model), "about": about, "count": model.objects.count(), "list": url(model)}
-            | {"add": can(current(), "change", model) and url(model, "add")}
+            | {"name": model._meta.verbose_name, "add": can(current(), "change", model) and url(model, "add")}
             for name, about in STEPS.items()
             if can(current(), "view", model := apps.get_model(name))
         ]

@@ -54,11 +54,13 @@ class PolicedAdmin(PluggedAdmin):
 
 @admin.register(Tool, site=site)
 class Tools(PolicedAdmin):
+    about = "What agents and workflows may call: web APIs, scripts, databases and more."
     list_display, summary, pages = (
-        ("key", "type", "owner", "version", "confirm", "risk", "trial"),
+        ("key", "type_label", "owner", "version", "confirm", "risk", "trial"),
         ("trial",),
         ("test",),
     )
+    then = "test"
 
     @admin.display(description="test")
     def trial(self, tool: Tool) -> str:
@@ -77,8 +79,10 @@ class Tools(PolicedAdmin):
 
 @admin.register(Server, site=site)
 class Servers(PolicedAdmin):
-    list_display, list_select_related = ("key", "type", "state", "offered"), ("health",)
+    about = "Servers whose tools agents may call, once you have approved them."
+    list_display, list_select_related = ("key", "type_label", "state", "offered"), ("health",)
     summary, pages = ("offered",), ("tools",)
+    then = "tools"
 
     @display(description="health", label=STATUS_COLOURS)
     def state(self, server: Server) -> Any:
@@ -112,11 +116,13 @@ class Servers(PolicedAdmin):
 
 @admin.register(Hook, site=site)
 class Hooks(PluggedAdmin):
-    list_display = ("key", "type", "point", "priority", "everywhere", "enabled")
+    about = "A hook checks or changes what goes into and out of runs, models and tools."
+    list_display = ("key", "type_label", "point", "priority", "everywhere", "enabled")
 
 
 @admin.register(Skill, site=site)
 class Skills(DefinitionAdmin):
+    about = "Instructions and files that an agent loads when a request needs them."
     list_display, list_filter = ("key", "category", "market", "problem", "trial"), ("category",)
     summary, pages, actions = ("market", "problem", "trial"), ("test",), ["submit", "approve", "reject"]
     reviews = ("approve", "reject")

@@ -90,8 +90,12 @@ class Totals(Admin):
 @admin.register(Usage, site=site)
 class Calls(Admin):
     offers, paginator, sortable_by = (), Capped, ()
-    list_display = ("created_at", "target", "model", "status", "input_tokens", "output_tokens", "estimated", "money")
+    list_display = ("created_at", "target", "model", "state", "input_tokens", "output_tokens", "estimated", "money")
     fields = (*list_display, "cached_tokens", "reasoning_tokens", "provider", "agent", "cost_centre", "trace")
+
+    @admin.display(description="status")
+    def state(self, row: Usage) -> str:
+        return _(row.status)
 
     @admin.display(description="cost")
     def money(self, row: Usage) -> str:

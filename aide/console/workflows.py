@@ -12,12 +12,12 @@ from django.contrib import admin
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse, JsonResponse
-from django.shortcuts import redirect
 from django.urls import reverse
+from django.utils.translation import gettext as _
 
 from aide import registry
 from aide.console.base import DefinitionAdmin, folded, link
-from aide.console.forms import usable
+from aide.console.forms import label_for, usable
 from aide.console.site import site, url
 from aide.core import bundles, loop
 from aide.core.access import require
@@ -35,6 +35,14 @@ MAX_SPANS = 3000
 
 def version(workflow: Workflow) -> str:
     return hashlib.sha256(orjson.dumps([workflow.nodes, workflow.edges])).hexdigest()[:16]
+
+
+def worded(config: Any) -> Json:
+    """Its JSON Schema, in the reader's language."""
+    schema = config.model_json_schema()
+    for name, each in schema["properties"].items():
+        each |= {"title": _(label_for(name)), "help": _(each.get("description", ""))}
+    return schema
 
 
 class Editor:
@@ -56,7 +64,7 @@ class Editor:
         workflow = Workflow.objects.select_for_update().get(pk=self.workflow.pk)
         if version(workflow) != since:
             raise Failure(
-                "Somebody else saved this workflow meanwhile. Your edits are still here, but not saved.",
+                _("Somebody else saved this workflow meanwhile. Your edits are still here, but not saved."),
                 "conflict",
                 409,
             )
@@ -136,14 +144,16 @@ class Editor:
         app.save()
         app.saved()
         return {
-            "text": f"Published as {app.ref}, {str(app.published).lower()}.",
+            "text": _("Published as %(app)s, %(version)s.") % {"app": app.ref, "version": str(app.published).lower()},
             "link": reverse("chat", args=[app.key]),
         }
 
 
 @admin.register(Workflow, site=site)
 class Workflows(DefinitionAdmin):
+    about = "Fixed steps, drawn as a graph, with models, tools and people among them."
     list_display, summary, pages = ("key", "name", "schedule", "canvas"), ("canvas", "webhook"), ("editor", "call")
+    then = "editor"
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         fields = [name for name in self.get_fields(request, obj) if name not in ("nodes", "edges")]
@@ -151,36 +161,29 @@ class Workflows(DefinitionAdmin):
 
     @admin.display(description="graph")
     def canvas(self, workflow: Workflow) -> str:
-        return link(url(Workflow, "editor", workflow.pk), "Open the editor")
+        return link(url(Workflow, "editor", workflow.pk), _("Open the editor"))
 
     def webhook(self, workflow: Workflow) -> str:
         return (
             f"POST /api/webhook/{workflow.tenant.key}/{workflow.key}"
             if workflow.webhook_secret
-            else "Off until it has a secret"
-        )
-
-    def response_add(self, request: HttpRequest, obj: Workflow, post_url_continue: Any = None) -> HttpResponse:
-        return (
-            redirect(url(Workflow, "editor", obj.pk))
-            if "_save" in request.POST
-            else super().response_add(request, obj, post_url_continue)
+            else _("Off until it has a secret")
         )
 
     def editor(self, request: HttpRequest, workflow: Workflow) -> HttpResponse:
         types = {
             name: {
-                "label": node.label,
-                "about": (getdoc(node) or "").partition("\n")[0],
+                "label": _(node.label),
+                "about": _((getdoc(node) or "").partition("\n")[0]),
                 "body": node.has_body,
-                "schema": node.Config.model_json_schema(),
+                "schema": worded(node.Config),
             }
             for name, node in registry.nodes.all().items()
         }
         keys = {kind: usable(kind) for kind, model in Definition.kinds().items() if model.FROZEN is not None}
         state: Json = {
             "types": types,
-            "options": Options.model_json_schema(),
+            "options": worded(Options),
             "keys": keys,
             "variables": list(workflow.variables),
         }

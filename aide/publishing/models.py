@@ -5,6 +5,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
+from django.utils.translation import gettext as _
 
 from aide.core import audit
 from aide.core.access import can, current, require
@@ -175,7 +176,7 @@ class Version(Part):
         constraints = [models.UniqueConstraint(fields=["app", "number"], name="publishing_version_number")]
 
     def __str__(self) -> str:
-        return f"Version {self.number}"
+        return _("Version %s") % self.number
 
 
 def difference(old: str | None, new: str) -> list[str]:

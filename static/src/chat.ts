@@ -9,7 +9,7 @@ import { Live } from "./chat/live";
 import { render } from "./chat/markdown";
 import { Sidebar } from "./chat/sidebar";
 import { admit } from "./chat/visitor";
-import { t } from "./chat/words";
+import { explained, t } from "./chat/words";
 import { button, byId, element } from "./dom";
 
 interface State {
@@ -38,7 +38,7 @@ let opening: Promise<unknown> = Promise.resolve();
 
 addEventListener("unhandledrejection", (event) => {
   event.preventDefault();
-  byId("trouble").textContent = event.reason.message;
+  byId("trouble").textContent = explained(event.reason);
 });
 
 /** Keeps the newest text in view, unless the reader has scrolled up. */

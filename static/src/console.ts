@@ -1,4 +1,5 @@
 import "./console.css";
+import { editFields } from "./schema";
 import { watchUploads } from "./upload";
 
 /** Keeps a list's rows current while any is still being worked on. */
@@ -18,6 +19,7 @@ async function refresh(): Promise<void> {
 setTimeout(refresh, 500);
 for (const box of document.querySelectorAll<HTMLTextAreaElement>("textarea#id_setting_code"))
   import("./code").then(({ edit }) => edit(box, "python", box.labels[0]?.textContent?.trim() ?? ""));
+for (const box of document.querySelectorAll<HTMLTextAreaElement>("textarea[name$=put_schema]")) editFields(box);
 const uploads = document.querySelector<HTMLFormElement>("form#upload");
 if (uploads) watchUploads(uploads);
 

@@ -16,6 +16,7 @@ interface Found {
 }
 
 const MOST = 120;
+const FIRST_OPENED = 5;
 const finder = byId<HTMLFormElement>("finder");
 const color = getComputedStyle(finder).color;
 const graph = cytoscape({
@@ -39,19 +40,31 @@ async function ask(values: Record<string, string>, post = false): Promise<Found>
   return { neighbours: [], ...found };
 }
 
-function show({ neighbours, passages = [] }: Found, centre?: Entity): void {
-  if (!centre || graph.nodes().length > MOST) graph.elements().remove();
-  for (const { id, name } of centre ? [centre, ...neighbours] : neighbours)
-    if (graph.$id(id).empty()) graph.add({ data: { id, name } });
-  for (const { id, label, inward } of centre ? neighbours : []) {
-    const [source, target] = inward ? [id, centre?.id] : [centre?.id, id];
+function add(entities: Entity[]): void {
+  for (const { id, name } of entities) if (graph.$id(id).empty()) graph.add({ data: { id, name } });
+}
+
+function join(centre: Entity, neighbours: Entity[]): void {
+  add([centre, ...neighbours]);
+  for (const { id, label, inward } of neighbours) {
+    const [source, target] = inward ? [id, centre.id] : [centre.id, id];
     const edge = [source, target].sort().join();
     if (graph.$id(edge).empty()) graph.add({ data: { id: edge, source, target, name: label } });
   }
+}
+
+function arrange(name: "cose" | "grid"): void {
+  graph.layout({ name, animate: false, nodeDimensionsIncludeLabels: true }).run();
+}
+
+function show({ neighbours, passages = [] }: Found, centre?: Entity): void {
+  if (!centre || graph.nodes().length > MOST) graph.elements().remove();
+  if (centre) join(centre, neighbours);
+  else add(neighbours);
   chosen = centre?.id ?? "";
   graph.elements().unselect();
   graph.$id(chosen).select();
-  graph.layout({ name: centre ? "cose" : "grid", animate: false, nodeDimensionsIncludeLabels: true }).run();
+  arrange(centre ? "cose" : "grid");
   byId("chosen").textContent = centre?.name ?? "";
   byId("mending").hidden = !centre;
   const others = graph.nodes().filter((node) => node.id() !== chosen);
@@ -70,10 +83,20 @@ async function open(entity: Entity): Promise<void> {
   show(await ask({ id: entity.id }), entity);
 }
 
+/** Before any search: a few entities, with their nearest neighbours. */
+async function overview(entities: Entity[]): Promise<void> {
+  const found = await Promise.all(entities.map(({ id }) => ask({ id })));
+  graph.elements().remove();
+  for (const [i, { neighbours }] of found.entries()) join(entities[i] as Entity, neighbours.slice(0, FIRST_OPENED));
+  arrange("cose");
+}
+
 async function search(): Promise<void> {
   const found = await ask({ q: finder.q.value });
+  const [first, second] = found.neighbours;
   show(found);
-  if (found.neighbours.length === 1) await open(found.neighbours[0] as Entity);
+  if (first && !second) await open(first);
+  else if (first && !finder.q.value) await overview(found.neighbours.slice(0, FIRST_OPENED));
 }
 
 async function mend(into: string): Promise<void> {

@@ -1,8 +1,10 @@
+import { explained, t } from "./chat/words";
 import { byId, element } from "./dom";
 
 interface Reply {
   listing?: string;
   error?: string;
+  code?: string;
   detail?: string;
   url?: string;
   upload?: string;
@@ -25,9 +27,12 @@ async function send(form: HTMLFormElement, file: File, bar: HTMLProgressElement)
   const offer = "direct" in form.dataset ? await post(location.href, new FormData(form), { offer: "" }) : {};
   if (offer.url) await post(offer.url, new FormData(), { ...offer.fields, file }, bar);
   const sent = offer.url ? { name: file.name, upload: offer.upload } : { file };
-  const { listing, error, detail } = await post(location.href, new FormData(form), sent, bar);
+  const { listing, error, detail, code } = await post(location.href, new FormData(form), sent, bar);
   if (listing) bar.value = 1;
-  else bar.replaceWith(element("span", "aide-error", error ?? detail ?? "It could not be sent."));
+  else
+    bar.replaceWith(
+      element("span", "aide-error", explained({ code, message: error ?? detail ?? t("It could not be sent.") })),
+    );
   return listing;
 }
 
@@ -43,7 +48,7 @@ export function watchUploads(form: HTMLFormElement): void {
     const listing = listings.find(Boolean);
     if (listing && listings.every(Boolean)) location.assign(listing);
     else if (listing)
-      byId("uploads").append(Object.assign(element("a", "aide-link", "See the others"), { href: listing }));
+      byId("uploads").prepend(Object.assign(element("a", "aide-link", t("See the others")), { href: listing }));
   }
 
   const input = byId<HTMLInputElement>("files");

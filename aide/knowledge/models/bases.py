@@ -38,7 +38,12 @@ class Knowledge(Definition):
     description = models.TextField(blank=True)
     category = category_field()
     embedding_model = model_field("embedding", "Leave empty for the default. With none, search is by keyword.")
-    engine = models.CharField(max_length=50, default="hybrid", choices=engines)
+    engine = models.CharField(
+        max_length=50,
+        default="hybrid",
+        choices=engines,
+        help_text="hybrid searches by words and by meaning; mixed also follows the graph.",
+    )
     rerank_model = model_field("rerank", "Scores the best passages again.")
     translate = models.BooleanField(
         default=False, help_text="Also search for the question in Chinese or English, by the default chat model."

@@ -3,6 +3,7 @@ from typing import Any
 import orjson
 from django.db import models
 from django.db.models import Q
+from django.utils.translation import gettext as _
 
 from aide.core.fields import PairsField
 from aide.core.models import TenantModel
@@ -86,7 +87,7 @@ class Chunk(TenantModel):
         verbose_name = "passage"
 
     def __str__(self) -> str:
-        return f"Passage {self.position + 1}"
+        return _("Passage %s") % (self.position + 1)
 
     def wordings(self) -> list[str]:
         """What it is found by: its text under its headings, then each question."""

@@ -1,11 +1,11 @@
 import { element } from "../dom";
-import type { Citation, Outputs, Run, RunEvent } from "./events";
+import type { Citation, Outputs, Problem, Run, RunEvent } from "./events";
 import { render } from "./markdown";
 import { above, below } from "./outputs";
 import { pauseCard } from "./pause";
 import { enrich } from "./rich";
 import { Timeline } from "./timeline";
-import { t } from "./words";
+import { explained, t } from "./words";
 
 /** A workflow that says nothing is shown by its outputs. */
 function asMarkdown(outputs: object): string {
@@ -84,7 +84,7 @@ export class Answer {
       if (run.status === "running") return;
       enrich(this.body);
       this.timeline.refresh();
-      for (const notice of run.outputs.notices ?? []) this.remark("note", notice);
+      for (const notice of run.outputs.notices ?? []) this.remark("note", t(notice));
       if (run.outputs.finish_reason === "length") this.remark("note", t("The answer reached its length limit."));
       if (run.status === "cancelled") this.remark("note", t("Stopped."));
       const { pause } = run;
@@ -92,12 +92,12 @@ export class Answer {
       const { input_tokens, output_tokens, cost, currency } = run.usage;
       const price = Number(cost) ? ` · ${cost} ${currency}` : "";
       if (input_tokens) this.remark("note", `${input_tokens} + ${output_tokens} ${t("tokens")}${price}`);
-      this.end(run.error?.message);
+      this.end(run.error);
     });
   }
 
-  end(error?: string): void {
-    if (error) this.remark("error", error);
+  end(error?: Problem | null): void {
+    if (error) this.remark("error", explained(error));
     this.root.ariaBusy = "false";
   }
 

@@ -11,6 +11,7 @@ export function subprotocols(): string[] {
 
 export class Refusal extends Error {
   status = 0;
+  code = "";
 }
 
 async function send(method: string, path: string, body?: object, token = key): Promise<Response> {
@@ -19,8 +20,13 @@ async function send(method: string, path: string, body?: object, token = key): P
     headers: { Authorization: `Bearer ${token}` },
     body: body instanceof FormData ? body : body && JSON.stringify(body),
   });
-  if (!response.ok) throw Object.assign(new Refusal((await response.json()).detail), { status: response.status });
-  return response;
+  if (response.ok) return response;
+  // A proxy's refusal, such as of a large file, is not JSON.
+  const { status } = response;
+  const { detail = `HTTP ${status}`, code = status === 413 ? "too_large" : "" } = await response
+    .json()
+    .catch(() => ({}));
+  throw Object.assign(new Refusal(detail), { status, code });
 }
 
 export async function api<Reply>(...request: Parameters<typeof send>): Promise<Reply> {

@@ -1,7 +1,7 @@
 import { button, byId, element } from "../dom";
 import { api } from "./api";
 import type { Attached } from "./events";
-import { t } from "./words";
+import { explained, t } from "./words";
 
 export function sendOnEnter(box: HTMLTextAreaElement): void {
   box.addEventListener("keydown", (event) => {
@@ -69,7 +69,7 @@ export class Extras {
       id = kept.id;
       this.attached.set(id, kept);
     } catch (error) {
-      chip.append(element("span", "error", ` ${(error as Error).message}`));
+      chip.append(element("span", "error", ` ${explained(error as Error)}`));
     }
     chip.removeAttribute("aria-busy");
     chip.append(

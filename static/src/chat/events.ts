@@ -31,6 +31,11 @@ export interface Outputs {
   person?: string;
 }
 
+export interface Problem {
+  code?: string;
+  message: string;
+}
+
 export interface Run {
   id: string;
   status: "running" | "paused" | "succeeded" | "failed" | "cancelled";
@@ -39,7 +44,7 @@ export interface Run {
   outputs: Outputs;
   usage: { input_tokens: number; output_tokens: number; cost: string | null; currency: string | null };
   pause: Pause | null;
-  error: { message: string } | null;
+  error: Problem | null;
 }
 
 export interface Step {
@@ -74,4 +79,4 @@ export type RunEvent =
   | { type: "citations"; citations: Citation[] }
   | { type: "step.started" | "step.finished"; step: string; kind: string; name: string; status: string }
   | { type: "run.finished" | "run.paused"; run: Run }
-  | { type: "error"; message: string };
+  | ({ type: "error" } & Problem);

@@ -47,7 +47,7 @@ export class Live {
       this.answer.show(event.run);
       this.end(event.run);
     } else if (event.type === "error") {
-      this.answer.end(event.message);
+      this.answer.end(event);
       this.end();
     } else this.answer.take(event);
   }

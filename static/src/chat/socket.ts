@@ -29,7 +29,7 @@ export class Socket {
       for (const event of await api<Received[]>("POST", "chat/poll", message)) this.receive(event);
     } catch (error) {
       if (error instanceof Refusal && error.status < 500)
-        return this.onEvent({ type: "error", message: error.message });
+        return this.onEvent({ type: "error", code: error.code, message: error.message });
       this.opening = null;
       this.onClose();
     }

@@ -1,3 +1,5 @@
+import type { Problem } from "./events";
+
 /** The scripts' words in Chinese, by their English. The server's are in static/zh_Hans.po. */
 const CHINESE: Record<string, string> = {
   Rename: "重命名",
@@ -50,12 +52,65 @@ const CHINESE: Record<string, string> = {
   Tasks: "任务",
   task: "任务",
   queued: "排队中",
+  "Searched by keyword only. No embedding model is set up, or it has not indexed the documents yet.":
+    "仅按关键词检索：尚未配置嵌入模型，或文档还未完成索引。",
+  "Some passages are found by keyword only, until they are embedded.": "部分段落尚未嵌入，暂时只能按关键词检索。",
+  "The graph is still being built.": "图谱仍在构建中。",
   Routing: "路由",
   "The sources do not support all of this answer.": "这个回答的部分内容在资料中找不到依据。",
+  "Field name": "字段名",
+  "What it holds": "说明",
+  "Field type": "字段类型",
+  Required: "必填",
+  "Add a field": "添加字段",
+  "Edit as JSON": "以 JSON 编辑",
+  string: "文本",
+  number: "数字",
+  integer: "整数",
+  boolean: "是/否",
+  array: "列表",
+  object: "对象",
+  "It could not be sent.": "发送失败。",
+  "See the others": "查看其余文档",
+};
+
+/** What each of the server's error codes means. */
+const ERRORS: Record<string, string> = {
+  budget: "预算已用完，请等待额度重置或联系管理员。",
+  rate_limited: "请求过于频繁，请稍后再试。",
+  too_many: "同时进行的回答太多，请稍后再试。",
+  blocked: "内容含有不允许使用的词语。",
+  provider_error: "模型服务出错，请稍后再试。",
+  breaker_open: "服务连续出错，已暂停使用，请稍后再试。",
+  unreachable: "无法连接所需的服务，请稍后再试。",
+  timeout: "等待超时，请重试。",
+  connection_lost: "连接中断，回答不完整，请重试。",
+  interrupted: "运行被中断，请重试。",
+  unavailable: "服务暂时不可用，请稍后再试。",
+  internal: "服务器出现意外错误，请联系管理员。",
+  no_model: "尚未配置所需的模型，请联系管理员。",
+  secret_missing: "缺少所需的密钥，请联系管理员。",
+  not_published: "这个应用尚未发布。",
+  too_large: "文件或内容过大。",
+  unsupported: "无法读取这种类型的文件。",
+  limit: "已达到本次运行的上限。",
+  deadline: "截止时间前无人答复。",
+  rejected: "这次调用未获批准。",
+  invalid_output: "模型的回答不符合要求的格式。",
+  unauthorized: "登录已失效，请重新登录。",
+  denied: "此操作不被允许。",
+  not_found: "找不到所需的内容。",
+  conflict: "状态已发生变化，请刷新后重试。",
+  invalid: "请求有误。",
 };
 
 const chinese = document.documentElement.lang.startsWith("zh");
 
-export function t(english: string): string {
-  return (chinese && CHINESE[english]) || english;
+export function t(english: string, more: Record<string, string> = {}): string {
+  return (chinese && (more[english] ?? CHINESE[english])) || english;
+}
+
+/** The server's message is in English and names the cause, so it stays, after what its code means. */
+export function explained({ code = "", message }: Problem): string {
+  return chinese && ERRORS[code] ? `${ERRORS[code]}（${message}）` : message;
 }

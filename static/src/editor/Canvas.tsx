@@ -14,6 +14,7 @@ import {
 import { memo, useEffect, useMemo, useRef, useState } from "react";
 import { type Graph, only, parseEdge, withNodes, writeEdge } from "./graph";
 import { type Checked, page, type Span } from "./server";
+import { t } from "./words";
 
 /** Only plain values, so that a box is drawn again only when one changes. */
 type Shown = { title: string; kind: string; branches: string; status: string; figures: string; problem: string };
@@ -38,7 +39,7 @@ function BoxView({ id, data }: NodeProps<Node<Shown>>) {
         </span>
       ))}
       {data.kind !== "start" && (
-        <Handle type="source" id="error" className="on-error" title="If it fails" position={Position.Bottom} />
+        <Handle type="source" id="error" className="on-error" title={t("If it fails")} position={Position.Bottom} />
       )}
     </div>
   );
@@ -47,7 +48,7 @@ function BoxView({ id, data }: NodeProps<Node<Shown>>) {
 const nodeTypes = { box: memo(BoxView, (a, b) => JSON.stringify(a.data) === JSON.stringify(b.data)) };
 
 export function figures({ ms, cost }: Span): string {
-  return [ms !== null && `${ms} ms`, Number(cost) && `cost ${Number(cost)}`].filter(Boolean).join(", ");
+  return [ms !== null && `${ms} ms`, Number(cost) && `${t("cost")} ${Number(cost)}`].filter(Boolean).join(", ");
 }
 
 interface Props {

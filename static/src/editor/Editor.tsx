@@ -6,6 +6,7 @@ import { NodePanel } from "./NodePanel";
 import { HistoryPanel, RunPanel } from "./RunPanel";
 import { call, page, type Watched } from "./server";
 import { useDraft } from "./useDraft";
+import { t } from "./words";
 
 const NO_SPANS = {};
 
@@ -124,44 +125,44 @@ export function Editor() {
   return (
     <>
       <div className="toolbar">
-        {["Workflow", ...path].map((name, depth) => (
+        {[t("Workflow"), ...path].map((name, depth) => (
           <button type="button" className="aide-link" key={name} onClick={() => enter(path.slice(0, depth))}>
             {depth ? `› ${name}` : name}
           </button>
         ))}
         <span role="status">
           {old
-            ? "A past run"
+            ? t("A past run")
             : draft.unsaved
-              ? `Not saved${problems.length ? `: ${problems.length} to fix` : ""}`
-              : "Saved"}
+              ? `${t("Not saved")}${problems.length ? `: ${problems.length} ${t("to fix")}` : ""}`
+              : t("Saved")}
         </span>
         {old && (
           <button type="button" onClick={() => [setOld(null), enter([])]}>
-            Back to the draft
+            {t("Back to the draft")}
           </button>
         )}
         <button type="button" disabled={!edit || !draft.canUndo} onClick={() => draft.travel(true)}>
-          Undo
+          {t("Undo")}
         </button>
         <button type="button" disabled={!edit || !draft.canRedo} onClick={() => draft.travel(false)}>
-          Redo
+          {t("Redo")}
         </button>
         <button type="button" disabled={!edit} onClick={() => [edit?.(laidOut), fit()]}>
-          Tidy
+          {t("Tidy")}
         </button>
         <button
           type="button"
           disabled={!draft.unsaved}
           onClick={() => draft.save().then(() => setNotice(null), report)}
         >
-          Save
+          {t("Save")}
         </button>
         <button type="button" onClick={show("history")}>
-          History
+          {t("History")}
         </button>
         <button type="button" onClick={show("run")}>
-          Run
+          {t("Run")}
         </button>
         <button
           type="button"
@@ -173,7 +174,7 @@ export function Editor() {
               .then(setNotice, report)
           }
         >
-          Publish
+          {t("Publish")}
         </button>
       </div>
       {notice && (
@@ -181,13 +182,13 @@ export function Editor() {
           {notice.text}{" "}
           {notice.link && (
             <a className="aide-link" href={notice.link}>
-              Open its chat
+              {t("Open its chat")}
             </a>
           )}
         </p>
       )}
       <div className="bench">
-        <nav aria-label="Node types">
+        <nav aria-label={t("Node types")}>
           {Object.entries(page.types)
             .filter(([name]) => name !== "start")
             .map(([name, type]) => (

@@ -3,6 +3,7 @@ import { figures } from "./Canvas";
 import { type Fields, type Graph, parseEdge, renamed, withNodes, writeEdge } from "./graph";
 import { Help, JsonBox, Setting } from "./Setting";
 import { page, type Schema, type Span } from "./server";
+import { t } from "./words";
 
 interface Props {
   id: string;
@@ -21,12 +22,12 @@ function Result({ span }: { span: Span }) {
   return (
     <section>
       <h3>
-        {span.status}, {figures(span)}
+        {t(span.status)}, {figures(span)}
       </h3>
       {span.error && <p className="aide-error">{span.error.message}</p>}
-      <h3>Input</h3>
+      <h3>{t("Input")}</h3>
       <pre>{JSON.stringify(span.input, null, 1)}</pre>
-      <h3>Output</h3>
+      <h3>{t("Output")}</h3>
       <pre>{JSON.stringify(span.output, (name, value) => (name === "_effects" ? undefined : value), 1)}</pre>
     </section>
   );
@@ -65,7 +66,7 @@ export function NodePanel({ id, graph, branches, variables, problems, span, edit
   );
   return (
     <>
-      <h2>{type?.label ?? `${node.type} (not installed)`}</h2>
+      <h2>{type?.label ?? `${node.type} (${t("not installed")})`}</h2>
       <Help text={type?.about} />
       {problems.map((problem) => (
         <p key={problem} className="aide-error">
@@ -75,21 +76,21 @@ export function NodePanel({ id, graph, branches, variables, problems, span, edit
       {span && <Result span={span} />}
       {type?.body && (
         <button type="button" onClick={onOpen}>
-          Open the nodes inside
+          {t("Open the nodes inside")}
         </button>
       )}
       <fieldset disabled={!edit}>
         <div className="setting">
-          <label htmlFor="node-id">Id</label>
+          <label htmlFor="node-id">{t("Id")}</label>
           <input id="node-id" defaultValue={id} onBlur={({ target }) => rename(target.value)} />
         </div>
         {settings(type?.schema.properties ?? {}, variables)}
         <details>
-          <summary>Title and failures</summary>
+          <summary>{t("Title and failures")}</summary>
           {settings(options, [])}
         </details>
         <details>
-          <summary>Edges</summary>
+          <summary>{t("Edges")}</summary>
           {graph.edges
             .filter((edge) => parseEdge(edge).source === id)
             .map((edge) => (
@@ -97,7 +98,7 @@ export function NodePanel({ id, graph, branches, variables, problems, span, edit
                 {edge}{" "}
                 <button
                   type="button"
-                  aria-label={`Remove ${edge}`}
+                  aria-label={`${t("Remove")} ${edge}`}
                   onClick={() => edit?.((now) => ({ ...now, edges: now.edges.filter((other) => other !== edge) }))}
                 >
                   ×
@@ -105,11 +106,11 @@ export function NodePanel({ id, graph, branches, variables, problems, span, edit
               </p>
             ))}
           <select
-            aria-label="Connect"
+            aria-label={t("Connect")}
             value=""
             onChange={({ target: { value } }) => edit?.((now) => ({ ...now, edges: [...now.edges, value] }))}
           >
-            <option value="">Connect…</option>
+            <option value="">{t("Connect")}…</option>
             {possible
               .filter((edge) => !graph.edges.includes(edge))
               .map((edge) => (
@@ -120,16 +121,16 @@ export function NodePanel({ id, graph, branches, variables, problems, span, edit
       </fieldset>
       {onReplay && (
         <details>
-          <summary>Run it</summary>
+          <summary>{t("Run it")}</summary>
           <small>
-            Upstream nodes keep the outputs of the run shown. Change any, as in {'{"start": {"amount": 5}}'}.
+            {t("Upstream nodes keep the outputs of the run shown. Change any, as in")} {'{"start": {"amount": 5}}'}.
           </small>
-          <JsonBox label="Changed values" value={values} onChange={setValues} />
+          <JsonBox label={t("Changed values")} value={values} onChange={setValues} />
           <button type="button" onClick={() => onReplay(values ?? {}, true)}>
-            Run this node alone
+            {t("Run this node alone")}
           </button>{" "}
           <button type="button" onClick={() => onReplay(values ?? {}, false)}>
-            Run from here
+            {t("Run from here")}
           </button>
         </details>
       )}

@@ -3,6 +3,7 @@ import type { Pause, Property } from "../chat/events";
 import { pauseCard, valuesForm } from "../chat/pause";
 import type { Graph } from "./graph";
 import { call, type Watched } from "./server";
+import { t } from "./words";
 
 /** Shows one of the forms that the chat page uses too. It is made again only when `identity` changes. */
 function Shared({ identity, make }: { identity: string; make: () => HTMLElement }) {
@@ -20,7 +21,9 @@ function inputsOf(graph: Graph): Pause["schema"] {
     name,
     typeof each === "string" ? { type: each } : { ...each, enum: each.options },
   ]);
-  return { properties: entries.length ? Object.fromEntries(entries) : { message: { type: "string" } } };
+  return {
+    properties: entries.length ? Object.fromEntries(entries) : { message: { type: "string", title: t("Message") } },
+  };
 }
 
 export function RunPanel({
@@ -39,15 +42,15 @@ export function RunPanel({
   const pause = run?.pause;
   return (
     <>
-      <h2>Run</h2>
+      <h2>{t("Run")}</h2>
       <Shared
         identity={JSON.stringify(inputs)}
-        make={() => valuesForm(inputs, "Start", (values) => latest.current("start", { inputs: values }))}
+        make={() => valuesForm(inputs, t("Start"), (values) => latest.current("start", { inputs: values }))}
       />
       {run && (
         <section id="outcome">
           <h3>
-            {run.status}
+            {t(run.status)}
             {run.usage.currency && `, ${run.usage.cost} ${run.usage.currency}`}
           </h3>
           {run.error && <p className="aide-error">{run.error.message}</p>}
@@ -60,10 +63,15 @@ export function RunPanel({
               }
             />
           )}
-          {run.status === "succeeded" && <pre>{JSON.stringify(run.outputs, null, 1)}</pre>}
+          {run.status === "succeeded" &&
+            (Object.keys(run.outputs).length ? (
+              <pre>{JSON.stringify(run.outputs, null, 1)}</pre>
+            ) : (
+              !run.text && <p>{t("It gave nothing. An Answer node sends text, and an End node gives outputs.")}</p>
+            ))}
           {["running", "paused"].includes(run.status) && (
             <button type="button" onClick={() => act("cancel", { run: run.id })}>
-              Stop
+              {t("Stop")}
             </button>
           )}
         </section>
@@ -89,24 +97,24 @@ export function HistoryPanel({
   const [past, setPast] = useState<Past>({ runs: [], versions: [] });
   const [compared, setCompared] = useState<{ diff: string[]; graph: Graph } | null>(null);
   useEffect(() => void call<Past>("history").then(setPast), []);
-  const when = (time: string) => new Date(time).toLocaleString();
+  const when = (time: string) => new Date(time).toLocaleString(document.documentElement.lang);
   return (
     <>
-      <h2>Runs</h2>
+      <h2>{t("Runs")}</h2>
       {past.runs.map((run) => (
         <button type="button" key={run.id} onClick={() => onOpen(run.id)}>
-          {when(run.started_at)}, {run.status}
+          {when(run.started_at)}, {t(run.status)}
         </button>
       ))}
-      {!past.runs.length && <p>None yet.</p>}
-      <h2>Versions</h2>
+      {!past.runs.length && <p>{t("None yet.")}</p>}
+      <h2>{t("Versions")}</h2>
       <select
-        aria-label="Compare with"
+        aria-label={t("Compare with")}
         onChange={({ target }) =>
           target.value && call<typeof compared>("compare", { revision: target.value, ...graph }).then(setCompared)
         }
       >
-        <option value="">Compare with…</option>
+        <option value="">{t("Compare with")}…</option>
         {past.versions.map((version) => (
           <option key={version.id} value={version.id}>
             {when(version.created_at)}
@@ -121,10 +129,10 @@ export function HistoryPanel({
                 {line}
               </div>
             ))}
-            {!compared.diff.length && "No difference."}
+            {!compared.diff.length && t("No difference.")}
           </pre>
           <button type="button" onClick={() => onRestore(compared.graph)}>
-            Go back to that version
+            {t("Go back to that version")}
           </button>
         </>
       )}

@@ -2,6 +2,7 @@
 
 import { Children, useId, useRef, useState } from "react";
 import { page, type Schema } from "./server";
+import { t } from "./words";
 
 interface Props {
   schema: Schema;
@@ -39,7 +40,7 @@ function Text({ id, label, schema, value, variables, onChange }: Props) {
       />
       {variables.length > 0 && (
         <select
-          aria-label={`Insert a variable into ${label}`}
+          aria-label={`${t("Insert a variable into")} ${label}`}
           value=""
           onChange={(event) => insert(event.target.value)}
         >
@@ -91,28 +92,28 @@ function Rows({ label, schema, value, variables, onChange }: Props) {
       {rows.map(([name, held], i) => (
         <div key={i}>
           <input
-            aria-label={`${label} name ${i + 1}`}
+            aria-label={`${label} ${t("name")} ${i + 1}`}
             value={name}
             onChange={({ target }) => !rows.some(([other]) => other === target.value) && put(i, [[target.value, held]])}
           />
           <Control
-            label={`${label} value ${i + 1}`}
+            label={`${label} ${t("value")} ${i + 1}`}
             schema={each}
             value={held}
             variables={variables}
             onChange={(next) => put(i, [[name, next ?? ""]])}
           />
-          <button type="button" aria-label={`Remove ${name}`} onClick={() => put(i, [])}>
+          <button type="button" aria-label={`${t("Remove")} ${name}`} onClick={() => put(i, [])}>
             ×
           </button>
         </div>
       ))}
       <button
         type="button"
-        aria-label={`Add to ${label}`}
+        aria-label={`${t("Add to")} ${label}`}
         onClick={() => put(rows.length, [[`name${rows.length + 1}`, each.enum?.[0] ?? ""]])}
       >
-        Add
+        {t("Add")}
       </button>
     </div>
   );
@@ -183,7 +184,7 @@ function Control(props: Props) {
     return (
       <textarea
         id={id}
-        placeholder="One a line"
+        placeholder={t("One a line")}
         value={((value ?? []) as string[]).join("\n")}
         onChange={({ target }) => lines(target.value)}
         onBlur={({ target }) => /^\s*$/m.test(target.value) && lines(target.value.replace(/\n\s*(?=\n|$)/g, "").trim())}
@@ -205,7 +206,7 @@ export function Setting(props: Props) {
         schema={schema}
         value={props.value ?? (schema.type === "string" && !schema.enum ? undefined : schema.default)}
       />
-      {schema.description && <Help text={schema.description} />}
+      {schema.help && <Help text={schema.help} />}
     </div>
   );
 }

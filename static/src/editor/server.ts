@@ -1,11 +1,14 @@
 import type { Run } from "../chat/events";
 import { byId } from "../dom";
 import type { Graph } from "./graph";
+import { t } from "./words";
 
 export interface Schema {
   type?: string;
   title?: string;
   description?: string;
+  /** The description, in the reader's language. */
+  help?: string;
   format?: string;
   default?: unknown;
   enum?: string[];
@@ -51,7 +54,7 @@ export const page: {
 export async function call<Answer>(name: string, given: object = {}): Promise<Answer> {
   const headers = { "X-CSRFToken": byId("editor").dataset.csrf ?? "" };
   const response = await fetch(page.call, { method: "POST", headers, body: JSON.stringify({ call: name, ...given }) });
-  const answer = await response.json().catch(() => ({ error: "The server did not answer. You may be signed out." }));
+  const answer = await response.json().catch(() => ({ error: t("The server did not answer. You may be signed out.") }));
   if (answer.error) throw new Error(answer.error);
   return answer;
 }
