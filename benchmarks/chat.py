@@ -38,20 +38,10 @@ def socket_turns(shared: Path, url: str, headers: dict[str, str], pids: list[int
     return {"cpu_ms_per_turn": round(spent, 1), "total_ms_p50": round(statistics.median(totals) * 1000, 1)}
 
 
-def session_cookie(url: str, password: str) -> str:
-    client = harness.Client(url, "none")
-    client.get("/login/")
-    client.post(
-        "/login/", data={"username": "admin", "password": password, "csrfmiddlewaretoken": client.cookies["aide_csrf"]}
-    )
-    return f"aide_session={client.cookies['aide_session']}"
-
-
 def ours(shared: Path, stub: str, stores: list[int]) -> None:
     memory = rig.tool(shared, "stream_load").memory_mb
     with rig.aide(shared, stub) as aide:
         plain, slow, user = (aide.run("token", who).stdout.strip() for who in ("app/plain", "app/slow", "user/admin"))
-        password = aide.run("password", "admin").stdout.strip()
         aide.up().stop()
         started = time.perf_counter()
         url, pids = aide.up().url, [aide.process.pid, *stores]
@@ -63,7 +53,8 @@ def ours(shared: Path, stub: str, stores: list[int]) -> None:
         chat, body = f"{url}/api/app-runtime/chat", {"message": "hello {n}", "stream": True}
         measure("aide: SSE", shared, chat, plain, body, pids, "-n", TURNS)
         measure("aide: /v1/", shared, f"{url}/v1/chat/completions", plain, rig.openai_body("plain"), pids, "-n", TURNS)
-        rig.report("aide: socket", socket_turns(shared, url, {"Cookie": session_cookie(url, password)}, pids))
+        cookie = f"aide_session={rig.session(aide).cookies['aide_session']}"
+        rig.report("aide: socket", socket_turns(shared, url, {"Cookie": cookie}, pids))
         measure("aide: SSE, 32 at once", shared, chat, plain, body, pids, "-c", 32, "-n", 2 * TURNS)
         measure(f"aide: {STREAMS} paced", shared, chat, slow, body, pids, "-c", STREAMS, "-n", STREAMS, "--warmup", 0)
         api = harness.Client(url, user)

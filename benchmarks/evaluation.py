@@ -113,9 +113,7 @@ def console(shared: Path, stub: str) -> None:
     """A million spans and a million model calls, over 90 days, 20 apps and 500 people."""
     with rig.aide(shared, stub, "teams", "evals") as aide:
         run = json.loads(aide.run("run", "app/plain", "hello", "--json").stdout)
-        aide.run(
-            "shell", "--no-imports", "-c", f"import runpy; runpy.run_path({str(Path(__file__).with_name('fill.py'))!r})"
-        )
+        rig.fill(aide, 1_000_000)
         pages = [
             "/admin/",
             "/admin/unanswered/",

@@ -1,4 +1,4 @@
-"""Fills an installation that has had one run. Run it through `aide shell`."""
+"""Adds ROWS spans and model calls to an installation that has had one run. `rig.fill` runs it."""
 
 import random
 import uuid
@@ -14,14 +14,14 @@ from aide.llm import usage
 from aide.llm.models import Usage
 from aide.runs.models import Conversation, Feedback, Run, RunTotal, Span
 
-chance, now, ROWS = random.Random(1), timezone.now(), 1_000_000
+chance, now, ROWS = random.Random(1), timezone.now(), globals()["ROWS"]
 with acting_as(Tenant.objects.get().system()):
     shapes = {m: vars(m.objects.first()) for m in (Run, Span, Conversation, Usage)}
     for start in range(0, ROWS // 3, 5000):
         rows, calls = {m: [] for m in (Conversation, Run, Span)}, []
-        for n in range(start, start + 5000):
-            at = now - timedelta(days=90) * (1 - n * 3 / (ROWS + 20_000))
-            ids = [uuid.UUID(int=db.first_id(at).int + i) for i in range(3)]
+        for n in range(start, min(start + 5000, ROWS // 3)):
+            at = now - timedelta(days=90) * (1 - n * 3 / (ROWS * 1.02))
+            ids = [uuid.UUID(int=db.first_id(at).int + 3 * ROWS + i) for i in range(3)]
             person = chance.randrange(500)
             who = {"owner": f"app:1:person{person}", "target": f"app/app{(person + chance.randrange(2)) % 20}"}
             rows[Conversation].append(

@@ -122,3 +122,16 @@ def report(name: str, figures: dict[str, Any]) -> None:
 
 def seconds(span: dict) -> float:
     return (datetime.fromisoformat(span["ended_at"]) - datetime.fromisoformat(span["started_at"])).total_seconds()
+
+
+def fill(installation: harness.Installation, rows: int) -> None:
+    code = f"import runpy; runpy.run_path({str(Path(__file__).with_name('fill.py'))!r}, {{'ROWS': {rows}}})"
+    installation.run("shell", "--no-imports", "-c", code)
+
+
+def session(installation: harness.Installation) -> harness.Client:
+    """A client with the administrator's cookie."""
+    (client := harness.Client(installation.url, "session")).get("/login/")
+    form = {"username": "admin", "password": installation.run("password", "admin").stdout.strip()}
+    client.post("/login/", data=form | {"csrfmiddlewaretoken": client.cookies["aide_csrf"]})
+    return client
