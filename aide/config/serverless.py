@@ -45,10 +45,8 @@ def handler(event: dict[str, Any], context: Any) -> Any:
     if "requestContext" in event:
         return _request(event, context)
     if event.get("aide") == "migrate":
-        from aide.cli.management.commands.up import first_password
-
         setup.prepare()
-        return first_password()
+        return setup.first_password()
     if "Records" in event or event.get("aide") == "tick":
         return _work(event, context.get_remaining_time_in_millis() / 1000)
     raise ValueError('The event is not from API Gateway or SQS, nor {"aide": "migrate"} or {"aide": "tick"}.')

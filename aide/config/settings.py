@@ -106,6 +106,7 @@ SWEEPS = [
     "aide.governance.budgets.warn",
     "aide.observing.alerts.sweep",
     "aide.observing.telemetry.sweep",
+    "aide.messaging.answering.sweep",
     "aide.agents.skills.reload",
     "aide.knowledge.vectors.sweep",
     "aide.knowledge.graph.building.sweep",

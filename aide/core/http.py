@@ -49,7 +49,7 @@ def _guarded_socket(info: aiohttp.AddrInfoType) -> socket.socket:
     return socket.socket(family, kind, protocol)
 
 
-async def _proxy_for(host: str) -> str | None:
+async def proxy_for(host: str) -> str | None:
     """A private address is dialled from here, past the guard. A name that only the proxy knows is an outside one."""
     if not settings.PROXY_URL or host in settings.ALLOWED_NETWORKS:
         return None
@@ -164,7 +164,7 @@ class Client:
             same_origin = url.origin() == first.origin()
             guarded = not ((self.trusted and same_origin) or url.host in settings.ALLOWED_NETWORKS)
             sent = options if same_origin else {**options, "headers": None}  # headers may hold credentials
-            proxy = await _proxy_for(url.host)
+            proxy = await proxy_for(url.host)
             response = await _session(guarded and not proxy).request(method, url, proxy=proxy, **sent)
             location = response.headers.get("Location")
             if method != "GET" or response.status not in (301, 302, 303, 307, 308) or not location:

@@ -63,3 +63,11 @@ def reset_password(user: User) -> str:
     user.save()
     user.saved()
     return password
+
+
+def first_password() -> dict[str, str]:
+    """Gives the first superuser a password, if they have none."""
+    if (admin := first_superuser()).has_usable_password():
+        return {}
+    with acting_as(admin.tenant.system()):
+        return {"user": admin.username, "password": reset_password(admin)}

@@ -12,7 +12,7 @@ from pydantic import Field, SecretStr
 
 from aide import registry, sdk
 from aide.core import loop
-from aide.core.http import _proxy_for
+from aide.core.http import proxy_for
 from aide.sdk import Configured, Failure, Http, Json
 
 IDLE_SECONDS, CONNECT_SECONDS, MAX_TOOLS = 600, 30, 2000
@@ -95,7 +95,7 @@ def _guarded(http: Http) -> Any:
 
     class Transport(httpx2.AsyncHTTPTransport):
         async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-            if proxy := await _proxy_for(request.url.host):
+            if proxy := await proxy_for(request.url.host):
                 once = httpx2.AsyncHTTPTransport(proxy=proxy, limits=httpx2.Limits(max_keepalive_connections=0))
                 return await once.handle_async_request(request)
             url, extensions = request.url, {**request.extensions, "sni_hostname": request.url.host}

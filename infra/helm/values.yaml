@@ -11,7 +11,7 @@ serviceAccountName: ""
 publicUrl: ""
 trustedProxies: []
 graceSeconds: 25
-# Other settings, such as {AIDE_MODEL: deepseek/deepseek-chat}.
+# Other settings, such as {AIDE_MODEL: deepseek/deepseek-flash}.
 env: {}
 
 # For every pod, unless web, beat or a worker has `resources` of its own.

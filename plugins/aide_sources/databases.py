@@ -88,7 +88,10 @@ def _mysql(config: Server, address: str, sql: str, limit: int) -> Rows:
             cursor.execute(f"SET max_statement_time={SECONDS}" if maria else f"SET max_execution_time={SECONDS * 1000}")
             cursor.execute("SET SESSION TRANSACTION READ ONLY")
             cursor.execute("START TRANSACTION READ ONLY")
-            # As a subquery it can only be a SELECT, and cannot write a file.
-            return _take(cursor, f"SELECT * FROM ({sql.strip().rstrip(';')}\n) AS q LIMIT {limit + 1}", limit)
+            # What can be a subquery is a SELECT, and writes no file. It runs alone, or MariaDB drops its order.
+            cursor.execute(f"SELECT 1 FROM ({sql.strip().rstrip(';')}\n) AS q LIMIT 0")
+            cursor.execute(f"SET sql_select_limit={limit + 1}")
+            with db.cursor(pymysql.cursors.SSCursor) as unbuffered:  # a LIMIT of its own overrides that
+                return _take(unbuffered, sql, limit)
     except pymysql.MySQLError as error:
         raise Failure(f"The query failed: {error}") from error

@@ -6,7 +6,6 @@ from django.db import connection
 
 from aide.cli import base, processes
 from aide.core import setup
-from aide.core.access import acting_as
 from aide.core.models import Definition, Group
 from aide.sdk import NotFound
 
@@ -27,7 +26,7 @@ class Command(base.Command):
         listener = processes.listen(host, options["port"]) if only in (None, "web") else None
         if options["demo"]:
             load_demo()
-        if only in (None, "web", "setup") and (first := first_password()):
+        if only in (None, "web", "setup") and (first := setup.first_password()):
             self.stdout.write(f"Sign in as {first['user']} with password {first['password']}")
             self.stdout.write(f"It is shown only now. `aide password {first['user']}` makes a new one.")
             self.stdout.flush()
@@ -54,14 +53,6 @@ class Command(base.Command):
             processes.serve([only], listener, announce)
         else:
             processes.supervise(listener, announce)
-
-
-def first_password() -> dict[str, str]:
-    """Gives the first superuser a password, if they have none."""
-    if (admin := setup.first_superuser()).has_usable_password():
-        return {}
-    with acting_as(admin.tenant.system()):
-        return {"user": admin.username, "password": setup.reset_password(admin)}
 
 
 def load_demo() -> None:
