@@ -27,6 +27,10 @@ def password() -> forms.Widget:
     return widgets.UnfoldAdminPasswordWidget(attrs={"autocomplete": "new-password"})
 
 
+def pretty(value: Any) -> str:
+    return orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
+
+
 class Lines(forms.CharField):
     def prepare_value(self, value: Any) -> Any:
         return "\n".join(value) if isinstance(value, list) else value
@@ -56,7 +60,7 @@ class PrettyJson(forms.JSONField):
     def prepare_value(self, value: Any) -> Any:
         if isinstance(value, forms.fields.InvalidJSONInput):
             return value
-        return "" if value is None else orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
+        return "" if value is None else pretty(value)
 
 
 class Values(PrettyJson):

@@ -1,16 +1,17 @@
 from typing import Any
 
 from django.contrib import admin
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from aide.console.base import DefinitionAdmin, Inline, folded, link
+from aide.console.base import DefinitionAdmin, Inline, folded
 from aide.console.site import site, url
-from aide.console.tools import try_out
+from aide.console.tools import Tried
 from aide.core.access import can, current
 from aide.llm.models import Member, Model, Price, Provider
-from aide.runs import lifecycle, targets
+
+RARE = ("parameters", "identity", "routing", "fallbacks", "first_token_timeout", "batch_size", "max_input_tokens")
 
 
 @admin.register(Provider, site=site)
@@ -36,30 +37,20 @@ class Members(Inline):
 
 
 @admin.register(Model, site=site)
-class Models(DefinitionAdmin):
+class Models(Tried):
     about = "A chat model to write answers, and an embedding model to search by meaning."
     list_display, inlines = ("key", "name", "provider", "kind", "default", "trial"), [Prices, Members]
-    list_select_related, pages = ("provider",), ("test",)
+    list_select_related = ("provider",)
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
-        more = (
-            "parameters",
-            "identity",
-            "routing",
-            "fallbacks",
-            "first_token_timeout",
-            "batch_size",
-            "max_input_tokens",
-        )
-        return folded(self.get_fields(request, obj), {"More settings": more})
+        fields = self.get_fields(request, obj)
+        if not (self.may("change") or can(current(), "view", Provider)):  # it would be a link to a closed page
+            fields.remove("provider")
+        return folded(fields, {"More settings": RARE})
 
     @admin.display(description="test")
     def trial(self, model: Model) -> str:
-        return link(url(Model, "test", model.pk), _("Try it")) if model.kind == "chat" else "-"
-
-    def test(self, request: HttpRequest, model: Model) -> HttpResponse:
-        frozen = targets.draft(model.ref)
-        return try_out(self.page, request, model, model.takes(), lambda values: lifecycle.start(frozen, values))
+        return super().trial(model) if model.kind == "chat" else "-"
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         first = not Model.objects.filter(default=True).exists()

@@ -4,7 +4,6 @@ from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
-import orjson
 from django import forms
 from django.contrib import admin
 from django.db.models import Q, TextField
@@ -18,7 +17,7 @@ from unfold.decorators import display
 from unfold.widgets import UnfoldAdminSelectWidget
 
 from aide.console.base import STATUS_COLOURS, Admin, Capped, badge, link
-from aide.console.forms import textarea
+from aide.console.forms import pretty, textarea
 from aide.console.site import site, url
 from aide.core import db, loop
 from aide.core.access import can, current, granted, permitted
@@ -44,9 +43,7 @@ def waterfall(run: Run) -> Iterator[Json]:
         span, depth = stack.pop()
         stack += [(child, depth + 1) for child in reversed(children[span["id"]])]
         seconds = ((span["ended_at"] or end) - span["started_at"]).total_seconds()
-        shown: Json = {
-            name: orjson.dumps(span[name], option=orjson.OPT_INDENT_2).decode() for name in ("input", "output")
-        }
+        shown: Json = {name: pretty(span[name]) for name in ("input", "output")}
         left = (span["started_at"] - run.started_at).total_seconds() / total
         bar = f"margin-left:{100 * left:.1f}%;width:{100 * seconds / total:.1f}%"
         shown["usage"] = span["kind"] == "llm" and isinstance(span["output"], dict) and span["output"].get("usage")

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import orjson
 from django import forms
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
@@ -13,7 +12,7 @@ from unfold.decorators import display
 from aide.agents import skills
 from aide.agents.models import Agent, Skill
 from aide.console.base import STATUS_COLOURS, DefinitionAdmin, badge, folded, link
-from aide.console.forms import field_for
+from aide.console.forms import field_for, pretty
 from aide.console.plugged import PluggedAdmin
 from aide.console.site import site, url
 from aide.core import loop
@@ -27,23 +26,34 @@ from aide.tools import discovery
 from aide.tools.models import Policed, Server, Tool
 
 
-def try_out(page: Any, request: HttpRequest, obj: Any, schema: Json, start: Any) -> HttpResponse:
-    """A form made from the schema, and the run that `start` makes of its values."""
-    fields = {
-        name: field_for(each if isinstance(each, dict) else {}, name in schema.get("required", ()))
-        for name, each in schema.get("properties", {}).items()
-    }
-    form, run = type("Form", (forms.Form,), fields)(request.POST if request.method == "POST" else None), None
+class Tried(DefinitionAdmin):
+    """Has a page that runs one, from a form made of what it takes."""
 
-    async def go(values: Json) -> Json:
-        return await reading.outcome(await start(values))
+    pages = ("test",)
 
-    if form.is_valid():
-        run = loop.wait(
-            go({name: value for name, value in form.cleaned_data.items() if value not in (None, "", [], {})})
-        )
-    shown = run and (run["text"] or orjson.dumps(run["outputs"], option=orjson.OPT_INDENT_2).decode())
-    return page(request, "try", _("Try %s") % obj, original=obj, form=form, run=run, shown=shown)
+    @admin.display(description="test")
+    def trial(self, obj: Any) -> str:
+        return link(url(self.model, "test", obj.pk), _("Try it"))
+
+    def start(self, obj: Any, values: Json) -> Any:
+        return lifecycle.start(targets.draft(obj.ref), {"inputs": values} if isinstance(obj, Tool) else values)
+
+    def test(self, request: HttpRequest, obj: Any) -> HttpResponse:
+        schema = (obj.input_schema or {}) if isinstance(obj, Tool) else obj.takes()
+        fields = {
+            name: field_for(each if isinstance(each, dict) else {}, name in schema.get("required", ()))
+            for name, each in schema.get("properties", {}).items()
+        }
+        form, run = type("Form", (forms.Form,), fields)(request.POST if request.method == "POST" else None), None
+
+        async def outcome(starting: Any) -> Json:
+            return await reading.outcome(await starting)
+
+        if form.is_valid():
+            values = {name: value for name, value in form.cleaned_data.items() if value not in (None, "", [], {})}
+            run = loop.wait(outcome(self.start(obj, values)))
+        shown = run and (run["text"] or pretty(run["outputs"]))
+        return self.page(request, "try", _("Try %s") % obj, original=obj, form=form, run=run, shown=shown)
 
 
 class PolicedAdmin(PluggedAdmin):
@@ -53,28 +63,10 @@ class PolicedAdmin(PluggedAdmin):
 
 
 @admin.register(Tool, site=site)
-class Tools(PolicedAdmin):
+class Tools(Tried, PolicedAdmin):
     about = "What agents and workflows may call: web APIs, scripts, databases and more."
-    list_display, summary, pages = (
-        ("key", "type_label", "owner", "version", "confirm", "risk", "trial"),
-        ("trial",),
-        ("test",),
-    )
-    then = "test"
-
-    @admin.display(description="test")
-    def trial(self, tool: Tool) -> str:
-        return link(url(Tool, "test", tool.pk), _("Try it"))
-
-    def test(self, request: HttpRequest, tool: Tool) -> HttpResponse:
-        frozen = targets.draft(tool.ref)
-        return try_out(
-            self.page,
-            request,
-            tool,
-            tool.input_schema or {},
-            lambda values: lifecycle.start(frozen, {"inputs": values}),
-        )
+    list_display = ("key", "type_label", "owner", "version", "confirm", "risk", "trial")
+    summary, then = ("trial",), "test"
 
 
 @admin.register(Server, site=site)
@@ -105,7 +97,7 @@ class Servers(PolicedAdmin):
         rows = [
             (
                 tool,
-                orjson.dumps(tool["input_schema"], option=orjson.OPT_INDENT_2).decode(),
+                pretty(tool["input_schema"]),
                 "removed" if name not in new else "new" if name not in old else "changed" * (tool != old[name]),
             )
             for name, tool in (old | new).items()
@@ -121,10 +113,10 @@ class Hooks(PluggedAdmin):
 
 
 @admin.register(Skill, site=site)
-class Skills(DefinitionAdmin):
+class Skills(Tried):
     about = "Instructions and files that an agent loads when a request needs them."
     list_display, list_filter = ("key", "category", "market", "problem", "trial"), ("category",)
-    summary, pages, actions = ("market", "problem", "trial"), ("test",), ["submit", "approve", "reject"]
+    summary, actions = ("market", "problem", "trial"), ["submit", "approve", "reject"]
     reviews = ("approve", "reject")
 
     def market(self, skill: Skill) -> str:
@@ -132,18 +124,13 @@ class Skills(DefinitionAdmin):
             [_("Approved")] * bool(skill.approved_id) + [_("Waiting for review")] * bool(skill.submitted_id)
         ) or _("Not listed")
 
-    @admin.display(description="test")
-    def trial(self, skill: Skill) -> str:
-        return link(url(Skill, "test", skill.pk), _("Try it"))
-
-    def test(self, request: HttpRequest, skill: Skill) -> HttpResponse:
+    def start(self, skill: Skill, values: Json) -> Any:
         """With a new agent that has only this skill."""
         agent = dump(Agent(), Agent.FROZEN)
         revisions = Snapshot.objects.get(pk=Snapshot.of(skill)).content
         ref = f"agent/{skill.key}"
         revisions[ref] = Revision.keep(ref, agent | {"skills": [skill.key]})
-        frozen = targets.load(Snapshot.keep(ref, revisions))
-        return try_out(self.page, request, skill, skill.takes(), lambda values: lifecycle.start(frozen, values))
+        return lifecycle.start(targets.load(Snapshot.keep(ref, revisions)), values)
 
     def has_review_permission(self, request: HttpRequest) -> bool:
         return can(current(), "change", "market")

@@ -30,7 +30,7 @@ for (const pause of JSON.parse(byId("pauses").textContent ?? "") as Waiting[]) {
     socket.send({ type: "resume", run: pause.run, token: pause.token, values });
   });
   const due = pause.deadline ? `, by ${new Date(pause.deadline).toLocaleString()}` : "";
-  card.prepend(element("h3", "", `${pause.requester} in ${pause.target}${due}`));
+  card.prepend(element("h3", "", `${pause.requester} · ${pause.target}${due}`));
   card.append(status);
   byId("inbox").append(card);
 }

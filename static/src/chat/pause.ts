@@ -65,7 +65,7 @@ export function pauseCard(pause: Pause, send: (values: object) => void): HTMLEle
   return element(
     "section",
     "card stack pause",
-    element("div", "prompt", pause.prompt),
+    element("div", "prompt", pause.prompt.replace(/^Call (\S+) with /, t("Call $1 with "))),
     pause.token ? valuesForm(pause.schema, t("Send"), send) : waiting,
   );
 }

@@ -38,6 +38,7 @@ const CHINESE: Record<string, string> = {
   succeeded: "已完成",
   failed: "失败",
   cancelled: "已取消",
+  "Call $1 with ": "调用工具 $1，参数为 ",
   Approve: "批准",
   Reject: "拒绝",
   "Sending…": "正在发送…",
