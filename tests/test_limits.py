@@ -1,4 +1,4 @@
-"""Budgets, rate limits, prices and model routing."""
+"""Limits on size, budgets, rate limits, prices and model routing."""
 
 import csv
 import io
@@ -15,12 +15,38 @@ from harness import Client, until
 from test_strategies import models
 
 from aide.core import loop
+from aide.core.schemas import problem
 from aide.llm import breakers, catalog
 from aide.sdk import Failure
 
 
 def status(client, **body):
     return client.post("/api/app-runtime/chat", json={"message": "hi", **body}).status_code
+
+
+def test_what_is_too_large_is_refused_with_its_cause(company):
+    api, asked = company.api, {"model": "bot", "messages": [{"role": "user", "content": "a" * 200_001}]}
+    for answer, words in [
+        (api.post("/api/document/", json="a" * (5 << 20)), "4 MB"),
+        (api.post("/api/agent/", json=dict.fromkeys(range(10_001))), "10,000 names"),
+        (api.post("/api/agent-runtime/chat", json={"attachments": [0] * 200_001}), "200,000 values"),
+        (api.patch("/api/agent/bot/", json={"tools": ["a"] * 2001}), "up to 2,000"),
+        (api.patch("/api/agent/bot/", json={"prompt": "{{ 1" + " + 1" * 50_000 + " }}"}), "5,000 characters"),
+        (api.patch("/api/agent/bot/", json={"prompt": "{% if a %}" + "{% elif a %}" * 20_000}), "1,000 `elif`s"),
+        (api.post("/api/retrieval/search", json={"query": "a", "filters": {"a": [1] * 1001}}), "at most 1000"),
+        (api.post("/v1/chat/completions", json=asked), "200,000 characters"),
+        (api.get("/api/run/pauses?" + "a&" * 1001), "number of GET/POST parameters"),
+        (api.post("/api/document/", content="a", headers={"Content-Type": "multipart/form-data"}), "boundary"),
+        (api.put("/api/run/pauses"), "method_not_allowed"),
+    ]:
+        assert (answer.is_client_error, words in answer.text) == (True, True), answer.text
+
+
+def test_no_value_keeps_a_schemas_check_going():
+    assert "timed out" in problem({"pattern": "^(a|aa)+$"}, "a" * 200 + "!", "x")
+    assert [bool(problem({"pattern": "^a"}, value, "x")) for value in ("ab", "b", 1)] == [False, True, False]
+    lists = ([{"a": i} for i in range(50_000)], [1, True, "1"], [1, 1.0], [{"a": 1, "b": 2}, {"b": 2, "a": 1}])
+    assert [bool(problem({"uniqueItems": True}, each, "x")) for each in lists] == [False, False, True, True]
 
 
 def test_a_budget_holds_against_fifty_at_once_over_two_processes(server, company, provider, sign_in):

@@ -13,6 +13,7 @@ from aide.core import db
 from aide.core.access import acting_as, current, require
 from aide.core.masking import masked
 from aide.core.models import Token
+from aide.core.models.definitions import in_turn
 from aide.core.models.preferences import preferences
 from aide.evals import reviews
 from aide.publishing import visitors
@@ -109,5 +110,5 @@ async def list_versions(request: HttpRequest, key: schemas.Name) -> Any:
 @router.post("/app/{key}/rollback", response={204: None})
 async def roll_back(request: HttpRequest, key: schemas.Name, body: schemas.Rollback) -> Any:
     require("change", f"app/{key}")
-    await db.write(lambda: App.named(key).roll_back(body.version))
+    await db.write(in_turn()(lambda: App.named(key).roll_back(body.version)))
     return HttpResponse(status=204)

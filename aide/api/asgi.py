@@ -1,7 +1,6 @@
 """Sends each connection to the socket, the APIs or Django's usual stack, within the limits on size."""
 
 import asyncio
-import logging
 import re
 from importlib import import_module
 from typing import Any
@@ -10,7 +9,7 @@ from asgiref.sync import iscoroutinefunction
 from django.conf import settings
 from django.core.exceptions import RequestAborted
 from django.core.handlers.asgi import ASGIHandler, ASGIRequest
-from django.http import HttpResponse, HttpResponseBase
+from django.http import HttpResponse, HttpResponseBase, HttpResponseNotAllowed
 from django.urls import Resolver404, get_resolver
 
 from aide.api import errors
@@ -20,6 +19,7 @@ from aide.publishing import visitors
 from aide.sdk import Failure, NotFound
 
 UPLOADS = ("/api/document/", "/api/app-runtime/files", "/api/benchmark/dataset/", "/admin/")
+APIS, REFERENCE = ("/api/", "/v1/", "/healthz", "/metrics"), ("/api/docs", "/api/openapi.json")
 PROTOCOLS = ("/mcp", "/a2a/", "/agui/")
 CROSS_ORIGIN = ("/api/app-runtime/", "/api/run/")
 PREFLIGHT = {
@@ -28,7 +28,6 @@ PREFLIGHT = {
     "Access-Control-Max-Age": "7200",
 }
 TRACEPARENT = re.compile(rb"[0-9a-e][0-9a-f]-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
-log = logging.getLogger(__name__)
 
 
 class Application:
@@ -41,20 +40,16 @@ class Application:
             if scope["path"] != "/ws/chat":
                 return await send({"type": "websocket.close"})
             return await self.socket(scope, receive, send)
-        path, sent = scope["path"], TRACEPARENT.match(dict(scope["headers"]).get(b"traceparent", b""))
+        path, headers = scope["path"], dict(scope["headers"])
+        sent = TRACEPARENT.match(headers.get(b"traceparent", b""))
         logs.parent.set(sent[0].decode() if sent else "")
-        by_token = path.startswith(("/api/", "/v1/", "/healthz", "/metrics")) and path not in (
-            "/api/docs",
-            "/api/openapi.json",
-        )
-        limit = (
-            settings.MAX_UPLOAD_BYTES + (1 << 20) if path.startswith(UPLOADS) else settings.DATA_UPLOAD_MAX_MEMORY_SIZE
-        )
-        if path.startswith(CROSS_ORIGIN) and (origin := dict(scope["headers"]).get(b"origin")):
+        upload = path.startswith(UPLOADS) and headers.get(b"content-type", b"").startswith(b"multipart/form-data")
+        limit = settings.MAX_UPLOAD_BYTES + (1 << 20) if upload else settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        if path.startswith(CROSS_ORIGIN) and (origin := headers.get(b"origin")):
             send = _shared(scope, send, origin)
             if scope["method"] == "OPTIONS":
                 return await self.pages.send_response(HttpResponse(status=204, headers=PREFLIGHT), send)
-        handler = self.run if by_token else self.pages
+        handler = self.run if path.startswith(APIS) and path not in REFERENCE else self.pages
         if path.startswith(PROTOCOLS):  # their SDKs are slow to import
             handler = (await asyncio.to_thread(import_module, "aide.api.protocols")).application
         try:
@@ -76,9 +71,8 @@ class Application:
             try:
                 response = match.func(request, **match.kwargs)
                 return response.render() if hasattr(response, "render") else response
-            except Exception:
-                log.exception("%s failed", request.path)
-                return errors.respond(request.path, errors.UNEXPECTED)
+            except Exception as error:
+                return errors.respond(request.path, errors.explained(request.path, error))
             finally:
                 request.close()
 
@@ -86,6 +80,8 @@ class Application:
             response = await (
                 match.func(request, **match.kwargs) if iscoroutinefunction(match.func) else db.view(rendered)
             )
+            if isinstance(response, HttpResponseNotAllowed):
+                raise Failure(f"Use {response['Allow']}.", "method_not_allowed", 405)
             await self.pages.send_response(response, send)
 
         answering, hanging_up = asyncio.create_task(answer()), asyncio.create_task(receive())

@@ -1,14 +1,23 @@
 """Errors as `application/problem+json`, or in OpenAI's shape under /v1/."""
 
+import logging
 import math
 from http import HTTPStatus
 from typing import Any
 
 import orjson
-from django.http import HttpResponse
+from django.core.exceptions import ObjectDoesNotExist, SuspiciousOperation, ValidationError
+from django.db import IntegrityError
+from django.db.models import ProtectedError
+from django.http import Http404, HttpResponse
+from django.http.multipartparser import MultiPartParserError
+from rest_framework import exceptions, serializers
 
-from aide.sdk import Failure, Json
+from aide.core.fields import bounded
+from aide.core.serializers import problems
+from aide.sdk import Failure, Json, NotFound
 
+log = logging.getLogger(__name__)
 UNEXPECTED = Failure("An unexpected error. The server's log has the details.", "internal", 500)
 
 
@@ -35,7 +44,40 @@ def respond(path: str, failure: Failure) -> HttpResponse:
     return response
 
 
-def invalid(problems: list[tuple[Any, str]]) -> Failure:
+def invalid(found: list[tuple[Any, str]]) -> Failure:
     """From (path, message) pairs."""
-    lines = [f"{'.'.join(map(str, path)) or 'body'}: {message}" for path, message in problems[:10]]
-    return Failure("; ".join(lines), "invalid", 422)
+    lines = []
+    for path, message in found[:10]:
+        fields = [str(step) for step in path if "[" not in str(step)]  # and not a union's members
+        lines.append(f"{'.'.join(fields) or 'body'}: {message}")
+    return Failure("; ".join(lines).replace("Value error, ", ""), "invalid", 422)
+
+
+def read_json(body: bytes | str, check: Any = bounded) -> Any:
+    try:
+        return check(orjson.loads(body))
+    except orjson.JSONDecodeError as error:
+        raise Failure(f"The body is not JSON: {error}.") from None
+    except ValueError as error:
+        raise invalid([((), str(error))]) from None
+
+
+def explained(path: str, error: BaseException) -> Failure:
+    match error:
+        case Failure():
+            return error
+        case exceptions.ValidationError() | ValidationError():
+            return invalid(problems(serializers.as_serializer_error(error)))
+        case exceptions.APIException():
+            return Failure(str(error.detail), error.default_code, error.status_code)
+        case Http404() | ObjectDoesNotExist():  # the latter if it was deleted during the request
+            return NotFound("The object")
+        case SuspiciousOperation() | MultiPartParserError():
+            return Failure(f"The request cannot be read: {error}")
+        case ProtectedError():
+            users = ", ".join(getattr(row, "ref", str(row)) for row in error.protected_objects)
+            return Failure(f"It is still used by {users}.", "conflict", 409)
+        case IntegrityError():
+            return Failure("Another request changed it at the same moment. Try again.", "conflict", 409)
+    log.error("%s failed", path, exc_info=error)
+    return UNEXPECTED

@@ -7,15 +7,16 @@ from typing import Annotated, Any, Literal
 import orjson
 from django.http import HttpRequest
 from ninja import Router
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from aide import sdk
 from aide.api import tokens
 from aide.api.errors import json_response, openai_error
 from aide.api.runtime import HEARTBEAT, event_stream
-from aide.api.schemas import Message, Name, Text, Values
+from aide.api.schemas import LISTED, MAX_MESSAGE, Message, Name, Text, Values
 from aide.core.access import can, current, require
 from aide.core.cache import per_generation
+from aide.core.fields import storable
 from aide.llm import catalog
 from aide.llm.models import Model
 from aide.publishing.models import App
@@ -56,8 +57,8 @@ class Call(BaseModel):
 
 class ChatMessage(BaseModel):
     role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: Text | list[TextPart | ImagePart] | None = None
-    tool_calls: list[Call] | None = None
+    content: Text | Annotated[list[TextPart | ImagePart], Field(fail_fast=True)] | None = None
+    tool_calls: list[Call] | None = Field(None, fail_fast=True)
     tool_call_id: Text | None = None
     reasoning_content: Text | None = None
 
@@ -81,7 +82,7 @@ class Function(BaseModel, extra="allow"):
 
 class OfferedTool(BaseModel):
     type: Literal["function"]
-    function: Function
+    function: Annotated[Function, BeforeValidator(storable)]
 
 
 class Sampling(BaseModel):
@@ -90,12 +91,12 @@ class Sampling(BaseModel):
     temperature: float | None = None
     top_p: float | None = None
     max_tokens: int | None = None
-    stop: Text | list[Text] | None = None
+    stop: Text | Annotated[list[Text], Field(fail_fast=True)] | None = None
     seed: int | None = None
     presence_penalty: float | None = None
     frequency_penalty: float | None = None
     reasoning_effort: Name | None = None
-    tools: list[OfferedTool] | None = None
+    tools: list[OfferedTool] | None = Field(None, fail_fast=True)
     tool_choice: Name | Values | None = None
     parallel_tool_calls: bool | None = None
     response_format: Values | None = None
@@ -103,7 +104,7 @@ class Sampling(BaseModel):
 
 class Completion(Sampling):
     model: Name = Field(description="An app's key, or with a user's token also a model's.")
-    messages: list[ChatMessage] = Field(min_length=1, max_length=2000)
+    messages: list[ChatMessage] = Field(min_length=1, max_length=2000, fail_fast=True)
     stream: bool | None = False
     stream_options: dict[str, Any] | None = None
     max_completion_tokens: int | None = None
@@ -117,6 +118,8 @@ class Completion(Sampling):
             raise Failure("An app takes only text. Tools, images and response formats are for a model.", status=422)
         if messages[-1]["role"] != "user":
             raise Failure("The last message must be the user's.")
+        if len(messages[-1]["content"]) > MAX_MESSAGE:
+            raise Failure(f"A message to an app may have {MAX_MESSAGE:,} characters.", status=422)
         return messages
 
     def for_model(self) -> tuple[Json, list[Json]]:
@@ -132,7 +135,7 @@ class Completion(Sampling):
 
 class Embed(BaseModel):
     model: Name
-    input: Message | Annotated[list[Message], Field(min_length=1, max_length=2048)]
+    input: Annotated[list[Message], Field(min_length=1, max_length=2048), LISTED]
     encoding_format: Literal["float", "base64"] = "float"
     dimensions: int | None = None
 
@@ -245,12 +248,11 @@ async def embed(request: HttpRequest, body: Embed) -> Any:
     require("run", ref := f"model/{body.model}")
     if (body.model, ref) not in await _offered.get() or not (model := await catalog.afind("embedding", body.model)):
         raise _no_model(body.model)
-    texts = [body.input] if isinstance(body.input, str) else body.input
 
     async def work(ctx: RunContext) -> Any:
-        return await ctx.embed(model, texts), ctx.usage()["input_tokens"]
+        return await ctx.embed(model, body.input), ctx.usage()["input_tokens"]
 
-    vectors, spent = await lifecycle.perform(ref, {"texts": len(texts)}, work)
+    vectors, spent = await lifecycle.perform(ref, {"texts": len(body.input)}, work)
     if body.dimensions not in (None, vectors.shape[1]):
         raise Failure(f"'{body.model}' gives {vectors.shape[1]} dimensions. Its parameters can set another size.")
     rows = [base64.b64encode(v.tobytes()).decode() if body.encoding_format == "base64" else v.tolist() for v in vectors]

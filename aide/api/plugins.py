@@ -2,18 +2,17 @@
 
 from typing import Any
 
-import orjson
 from django.http import HttpRequest
 from ninja import Router
 
 from aide import registry
-from aide.api.errors import json_response
+from aide.api.errors import json_response, read_json
 from aide.core import db
 from aide.core.access import can, current
 from aide.core.http import Client
 from aide.core.models import Tenant
 from aide.registry import missing
-from aide.sdk import Caller, Denied, Extension, Failure, NotFound, Request
+from aide.sdk import Caller, Denied, Extension, NotFound, Request
 
 router = Router()
 
@@ -51,8 +50,5 @@ async def plugin_route(request: HttpRequest, plugin: str, route: str) -> Any:
         raise Denied(f"This needs a user's token with the permission {extension.permission}.")
     if (handler := extension().routes().get(f"{request.method} {route}")) is None:
         raise NotFound(f"{request.method} {request.path}")
-    try:
-        body = orjson.loads(request.body) if request.body else None
-    except orjson.JSONDecodeError as error:
-        raise Failure(f"The body is not JSON: {error}.") from None
+    body = read_json(request.body) if request.body else None
     return json_response(await handler(await db.read(request_for, request, body)))

@@ -3,15 +3,19 @@
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from aide.core.fields import storable
 
 MAX_MESSAGE = 200_000
 Text = Annotated[str, AfterValidator(storable)]
-Name = Annotated[Text, Field(max_length=200)]
-Message = Annotated[Text, Field(min_length=1, max_length=MAX_MESSAGE)]
+Name = Annotated[str, Field(max_length=200), AfterValidator(storable)]
+Message = Annotated[str, Field(min_length=1, max_length=MAX_MESSAGE), AfterValidator(storable)]
 Values = Annotated[dict[str, Any], AfterValidator(storable)]
+# One value stands for a list of it.
+LISTED = BeforeValidator(lambda value: value if isinstance(value, list) else [value], json_schema_input_type=Any)
+Scalar = Annotated[Text, Field(max_length=1000)] | bool | int | float | None
+Alternatives = Annotated[list[Scalar], Field(max_length=1000), LISTED]
 
 
 class Request(BaseModel):
@@ -69,7 +73,7 @@ class Search(Request):
     query: Message
     k: int = Field(10, ge=1, le=200)
     mode: Name | None = Field(None, description="An engine such as keyword or mixed, if not each base's own engine.")
-    filters: Values = Field({}, description="Metadata that documents must have: a value, or a list of alternatives.")
+    filters: dict[Name, Alternatives] = Field({}, max_length=50, description="Metadata: a value, or alternatives.")
     threshold: float | None = None
     neighbours: int = Field(0, ge=0, le=5)
     rerank_model: Name | None = None

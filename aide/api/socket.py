@@ -1,7 +1,6 @@
 """The chat page's socket. `Chat` is its logic, which knows nothing of Channels."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Annotated, Any, Literal
 from uuid import UUID
@@ -23,7 +22,6 @@ MAX_AT_ONCE = 32
 # Whether a session still stands, and no user or role has been edited since its actor was loaded.
 UNCHANGED = """SELECT 1 FROM core_tenant t, django_session s
     WHERE t.id = %s AND t.generation = %s AND s.session_key = %s AND s.expire_date > %s"""
-log = logging.getLogger(__name__)
 
 
 class Ask(schemas.Question):
@@ -69,7 +67,7 @@ class Chat:
 
     async def handle(self, data: str | bytes) -> None:
         try:
-            request = REQUEST.validate_json(data)
+            request = REQUEST.validate_python(errors.read_json(data))
             become(await db.read(self.authenticate))
             if isinstance(request, Ask):
                 await self.relay(reading.events(await runtime.ask(f"app/{request.app}", request)))
@@ -85,11 +83,8 @@ class Chat:
                 await lifecycle.cancel(request.run)
         except ValidationError as error:
             await self.refuse(errors.invalid([(e["loc"][1:], e["msg"]) for e in error.errors()]))
-        except Failure as failure:
-            await self.refuse(failure)
-        except Exception:
-            log.exception("A socket's message failed")
-            await self.refuse(errors.UNEXPECTED)
+        except Exception as error:
+            await self.refuse(errors.explained("A socket's message", error))
 
     async def resume(self, request: Answer) -> None:
         run = await lifecycle.answer(request.run, request.token, request.values)

@@ -1,9 +1,7 @@
 """The routes that skip Django's middleware: see aide.api.asgi."""
 
-import logging
 from typing import Any
 
-import orjson
 from django.db import Error
 from django.http import HttpRequest, HttpResponse
 from django.urls import include, path
@@ -32,8 +30,6 @@ from aide.core.access import Actor, become
 from aide.observing import metrics
 from aide.sdk import Failure
 
-log = logging.getLogger(__name__)
-
 
 class Bearer(HttpBearer):
     async def authenticate(self, request: HttpRequest, token: str) -> Actor:
@@ -43,19 +39,12 @@ class Bearer(HttpBearer):
 
 class Json(Parser):
     def parse_body(self, request: HttpRequest) -> Any:
-        return orjson.loads(request.body)
+        return errors.read_json(request.body)
 
 
 api = NinjaAPI(title="Fusion AIDE", auth=Bearer(), parser=Json(), openapi_url=None, docs_url=None)
-api.add_router("/api", runtime.router)
-api.add_router("/api", apps.router)
-api.add_router("/api", personal.router)
-api.add_router("/api", governance.router)
-api.add_router("/api", evals.router)
-api.add_router("/api", workflows.router)
-api.add_router("/api", channels.router)
-api.add_router("/api", relays.router)
-api.add_router("/api", plugins.router)
+for module in (runtime, apps, personal, governance, evals, workflows, channels, relays, plugins):
+    api.add_router("/api", module.router)
 api.add_router("/v1", openai.router)
 
 
@@ -68,14 +57,9 @@ async def read_metrics(request: HttpRequest) -> HttpResponse:
 def on_error(request: HttpRequest, error: Any) -> HttpResponse:
     if isinstance(error, ValidationError):
         error = errors.invalid([(e["loc"][2 if e["loc"][0] == "body" else 1 :], e["msg"]) for e in error.errors])
-    elif isinstance(error, HttpError) and error.status_code == 401:
-        error = tokens.unauthorized()
-    elif isinstance(error, HttpError):
-        error = Failure(f"The body is not JSON: {error.__cause__ or error}.", status=error.status_code)
-    elif not isinstance(error, Failure):
-        log.error("%s failed", request.path, exc_info=error)
-        error = errors.UNEXPECTED
-    return errors.respond(request.path, error)
+    elif isinstance(error, HttpError):  # no token, or else what the parser raised
+        error = error.__cause__ or tokens.unauthorized()
+    return errors.respond(request.path, errors.explained(request.path, error))
 
 
 for kind in (Exception, HttpError, ValidationError):

@@ -3,12 +3,9 @@
 from functools import partial
 from typing import Any
 
-import orjson
-from django.core.exceptions import ValidationError
-from django.db import IntegrityError
-from django.db.models import ProtectedError, QuerySet
+from django.db.models import QuerySet
 from django.http import Http404, HttpResponse
-from rest_framework import exceptions, mixins, pagination, serializers, viewsets
+from rest_framework import mixins, pagination, serializers, viewsets
 from rest_framework.decorators import action
 from rest_framework.parsers import JSONParser
 from rest_framework.request import Request
@@ -16,36 +13,19 @@ from rest_framework.request import Request
 from aide.api import errors, tokens
 from aide.core.access import become, can_some, current, permitted, require
 from aide.core.fields import storable
-from aide.core.serializers import problems
-from aide.sdk import Denied, Failure, NotFound
+from aide.sdk import Denied, Failure
 
 # A POST to one object that takes no body.
 command = partial(action, ["POST"], detail=True, serializer_class=serializers.Serializer)
 
 
-def on_error(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
-    if isinstance(error, exceptions.ValidationError | ValidationError):
-        error = errors.invalid(problems(serializers.as_serializer_error(error)))
-    elif isinstance(error, exceptions.APIException):
-        error = Failure(str(error.detail), error.default_code, error.status_code)
-    elif isinstance(error, Http404):
-        error = NotFound("The object")
-    elif isinstance(error, ProtectedError):
-        users = ", ".join(getattr(row, "ref", str(row)) for row in error.protected_objects)
-        error = Failure(f"It is still used by {users}.", "conflict", 409)
-    elif isinstance(error, IntegrityError):
-        error = Failure("Another request changed it at the same moment. Try again.", "conflict", 409)
-    return errors.respond("/api/", error) if isinstance(error, Failure) else None
+def on_error(error: Exception, context: dict[str, Any]) -> HttpResponse:
+    return errors.respond("/api/", errors.explained(context["request"].path, error))
 
 
 class Json(JSONParser):
     def parse(self, stream: Any, media_type: Any = None, parser_context: Any = None) -> Any:
-        try:
-            return storable(orjson.loads(stream.read()))
-        except orjson.JSONDecodeError as error:
-            raise Failure(f"The body is not JSON: {error}.") from None
-        except ValueError as error:
-            raise errors.invalid([((), str(error))]) from None
+        return errors.read_json(stream.read(), storable)
 
 
 class Pages(pagination.LimitOffsetPagination):

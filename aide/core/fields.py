@@ -6,12 +6,14 @@ from django.core.exceptions import ValidationError
 from django.db import models
 
 MAX_VALUES = 200_000  # counted with YAML's aliases expanded
-MAX_DEPTH = 40
+MAX_DEPTH, MAX_NAMES = 40, 10_000
 
 
 def bounded(tree: Any) -> Any:
     level, count = [tree], 0
     for _ in range(MAX_DEPTH):
+        if any(isinstance(node, dict) and len(node) > MAX_NAMES for node in level):
+            raise ValueError(f"one mapping may hold {MAX_NAMES:,} names")
         groups = [node.values() if isinstance(node, dict) else node for node in level if isinstance(node, dict | list)]
         if (count := count + sum(map(len, groups))) > MAX_VALUES:
             break

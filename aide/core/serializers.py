@@ -11,6 +11,7 @@ from aide.core.fields import storable
 from aide.core.models import Definition, Plugged, User
 from aide.core.secrets import SecretField
 
+MAX_RELATED = 2000
 _fields: dict[type, dict[str, serializers.Field]] = {}
 
 
@@ -36,7 +37,10 @@ class Collection(serializers.JSONField):
         super().__init__(**kwargs)
 
     def to_internal_value(self, data: Any) -> Any:
-        data, kind = super().to_internal_value(data), type(self.column.get_default())
+        try:
+            data, kind = storable(super().to_internal_value(data)), type(self.column.get_default())
+        except (ValueError, RecursionError) as error:  # of a form's field, which holds JSON as text
+            raise serializers.ValidationError(f"This cannot be stored: {error}.") from None
         if data not in self.column.empty_values and not isinstance(data, kind):
             raise serializers.ValidationError("Give a list." if kind is list else "Give names with their values.")
         return self.column.to_python(data or kind())
@@ -55,7 +59,11 @@ class Strict(serializers.ModelSerializer):
     def to_internal_value(self, data: Any) -> Any:
         if isinstance(data, Mapping) and (unknown := [name for name in data if name not in self.fields]):
             known = ", ".join(name for name, field in self.fields.items() if not field.read_only)
-            raise serializers.ValidationError({name: [f"Unknown field. There are: {known}."] for name in unknown})
+            raise serializers.ValidationError({unknown[0]: [f"Unknown field. There are: {known}."]})
+        for name, value in data.items() if isinstance(data, dict) else ():
+            rows = not isinstance(self.fields[name], serializers.JSONField)  # each costs a query
+            if rows and isinstance(value, list) and len(value) > MAX_RELATED:
+                raise serializers.ValidationError({name: [f"Give up to {MAX_RELATED:,}."]})
         return super().to_internal_value(data)
 
     def build_relational_field(self, field_name: str, relation_info: Any) -> Any:
@@ -165,7 +173,7 @@ def problems(detail: Any, path: tuple[Any, ...] = ()) -> list[tuple[tuple[Any, .
         return [
             p
             for key, value in detail.items()
-            for p in problems(value, path if key == "non_field_errors" else (*path, key))
+            for p in problems(value, path if key in ("non_field_errors", "__all__") else (*path, key))
         ]
     if isinstance(detail, list):
         return [p for value in detail for p in problems(value, path)]

@@ -16,6 +16,9 @@ from aide.sdk import Failure, Json, as_text
 
 BUILT_IN = {"range", "dict", "namespace", "debug", "loop", "super", "self", "today", "user"}
 SINGLE = re.compile(r"\s*\{\{((?:(?!\{\{|\}\}).)+)\}\}\s*", re.S)
+TAG = re.compile(r"\{[{%].*?(?:[%}]\}|\Z)", re.S)
+# The parser recurses along a chain of operators or branches, and a long one overflows the process's stack.
+MAX_TAG, MAX_BRANCHES = 5000, 1000
 
 
 def _shown(value: Any) -> str:
@@ -32,9 +35,17 @@ _text = _environment(finalizer=_shown)
 _url = _environment(finalizer=lambda value: quote(_shown(value), safe=""))
 
 
+def _parseable(template: str) -> str:
+    tags = TAG.findall(template)
+    if any(len(tag) > MAX_TAG for tag in tags) or sum("elif" in tag for tag in tags) > MAX_BRANCHES:
+        limits = f"{MAX_BRANCHES:,} `elif`s, and each tag must close within {MAX_TAG:,} characters"
+        raise Failure(f"A template may have {limits}.", "template")
+    return template
+
+
 @lru_cache(10_000)
 def _names(template: str) -> frozenset[str]:
-    return frozenset(_text.undeclared_variables_in_str(template))
+    return frozenset(_text.undeclared_variables_in_str(_parseable(template)))
 
 
 def _scope(template: str, variables: Json) -> Json:
@@ -50,7 +61,8 @@ def _failures() -> Iterator[None]:
     try:
         yield
     except minijinja.TemplateError as error:
-        raise Failure(f"Template error at line {error.line}: {error.detail or error.kind}.", "template") from None
+        cause = "it takes too many steps or makes too much text" if error.kind == "OutOfFuel" else error.detail
+        raise Failure(f"Template error at line {error.line}: {cause or error.kind}.", "template") from None
 
 
 def render(template: str, variables: Json, url: bool = False, parents: Sequence[str] = ()) -> str:
@@ -86,8 +98,10 @@ def paths_in(value: Any) -> set[str]:
     """The variables that a structure's templates use, such as `start.amount`. Raises if one does not parse."""
     if isinstance(value, dict | list | tuple):
         return set().union(*map(paths_in, value.values() if isinstance(value, dict) else value))
+    if not isinstance(value, str) or "{" not in value:
+        return set()
     with _failures():
-        paths = _text.undeclared_variables_in_str(value, nested=True) if isinstance(value, str) and "{" in value else ()
+        paths = _text.undeclared_variables_in_str(_parseable(value), nested=True)
     return {path for path in paths if path.partition(".")[0] not in BUILT_IN}
 
 
