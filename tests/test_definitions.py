@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urljoin
 
 import pytest
-from harness import ROOT
+from harness import ROOT, first
 
 from aide.core import bundles
 from aide.core.models import Revision
@@ -127,9 +127,11 @@ def test_the_reference_describes_every_answer_and_its_examples_work(company, pro
         route = path = urljoin("/api/", route)
         if "resume" in route:
             provider.once("chat", provider.calls(("clock", {})))
-            run = api.chat(app="hr")
+            api = company.app_client("hr")
+            run = first(api.events(body=examples["app-runtime/chat"]), "run.paused")["run"]
             path, body = route.format(id=run["id"]), body | {"token": run["pause"]["token"]}
         assert described("post", route, path, json=body).get("error") is None
+    api = company.api
     assert described("get", "/api/trace/{id}/", f"/api/trace/{run['id']}/")["status"] == "succeeded"
     described("post", "/api/document/", "/api/document/", data={"knowledge": "policies"}, files={"file": ("a.md", "a")})
 
@@ -149,6 +151,7 @@ def test_a_value_of_the_wrong_shape_is_refused_or_made_right(company):
     assert api.post(
         "/api/agent/", content=r'{"\ud800": 1}', headers={"Content-Type": "application/json"}
     ).is_client_error
+    assert api.send_file("a.md", "a", "\0").status_code == 422
     assert api.ok("GET", f"/api/chunk/?document={10**30}")["count"] == 0
     company.apply(grants={"all": {"permissions": ["run:app"], "everyone": True, "when": []}})
     assert api.ok("GET", "/api/grant/all/")["when"] == {}

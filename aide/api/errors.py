@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any
 
@@ -17,6 +18,7 @@ from aide.core.fields import bounded
 from aide.core.serializers import problems
 from aide.sdk import Failure, Json, NotFound
 
+MAX_FIELDS = 100  # a body with more is checked as a whole, and its error names none
 log = logging.getLogger(__name__)
 UNEXPECTED = Failure("An unexpected error. The server's log has the details.", "internal", 500)
 
@@ -53,13 +55,17 @@ def invalid(found: list[tuple[Any, str]]) -> Failure:
     return Failure("; ".join(lines).replace("Value error, ", ""), "invalid", 422)
 
 
-def read_json(body: bytes | str, check: Any = bounded) -> Any:
+def read_json(body: bytes | str, check: Callable[[Any], Any] = bounded) -> Any:
     try:
-        return check(orjson.loads(body))
+        tree = orjson.loads(body)
     except orjson.JSONDecodeError as error:
         raise Failure(f"The body is not JSON: {error}.") from None
-    except ValueError as error:
-        raise invalid([((), str(error))]) from None
+    for name, value in (tree if isinstance(tree, dict) and len(tree) <= MAX_FIELDS else {"body": tree}).items():
+        try:
+            check({name: value})
+        except ValueError as error:
+            raise invalid([((name,), str(error))]) from None
+    return tree
 
 
 def explained(path: str, error: BaseException) -> Failure:

@@ -28,6 +28,9 @@ class ByKey(serializers.SlugRelatedField):
         kwargs.setdefault("help_text", "A username." if people else "Its key.")
         super().__init__("username" if people else "key", **kwargs)
 
+    def to_internal_value(self, data: Any) -> Any:
+        return self.fail("invalid") if "\0" in str(data) else super().to_internal_value(data)
+
 
 class Collection(serializers.JSONField):
     """A list or a mapping. Its model's validators see it only once it is known to be that."""

@@ -1,5 +1,6 @@
 """The whole plugin surface: each hook returns classes, and each class has a `name`."""
 
+# mypy: disable-error-code="empty-body"
 from collections.abc import Sequence
 
 import pluggy
@@ -22,76 +23,63 @@ hookimpl = pluggy.HookimplMarker("aide")
 @hookspec
 def aide_model_providers() -> Sequence[type[ModelProvider]]:
     """Ways to reach a vendor's models."""
-    return ()
 
 
 @hookspec
 def aide_parsers() -> Sequence[type[Parser]]:
     """Readers of file formats."""
-    return ()
 
 
 @hookspec
 def aide_strategies() -> Sequence[type[Strategy]]:
     """Ways for an agent to reach its answer."""
-    return ()
 
 
 @hookspec
 def aide_sources() -> Sequence[type[Source]]:
     """Places that documents are synced from."""
-    return ()
 
 
 @hookspec
 def aide_engines() -> Sequence[type[Engine]]:
     """Ways to rank a knowledge base's chunks."""
-    return ()
 
 
 @hookspec
 def aide_tool_types() -> Sequence[type[ToolType]]:
     """Ways to carry out a tool's calls."""
-    return ()
 
 
 @hookspec
 def aide_tools() -> Sequence[type[Function]]:
     """Tools written in Python."""
-    return ()
 
 
 @hookspec
 def aide_run_hooks() -> Sequence[type[RunHook]]:
     """What may change or refuse a run, a model call or a tool call."""
-    return ()
 
 
 @hookspec
 def aide_importers() -> Sequence[type[Importer]]:
     """Readers of other systems' definitions."""
-    return ()
 
 
 @hookspec
 def aide_channels() -> Sequence[type[Channel]]:
     """Instant messengers that an app can answer in."""
-    return ()
 
 
 @hookspec
 def aide_nodes() -> Sequence[type[Node]]:
     """Workflow node types."""
-    return ()
 
 
 @hookspec
 def aide_evaluators() -> Sequence[type[Evaluator]]:
     """Ways to score an experiment's cases."""
-    return ()
 
 
 @hookspec
 def aide_extensions() -> Sequence[type[Extension]]:
     """Routes in the API, and pages in the app centre."""
-    return ()
