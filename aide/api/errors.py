@@ -10,7 +10,7 @@ import orjson
 from django.core.exceptions import ObjectDoesNotExist, SuspiciousOperation, ValidationError
 from django.db import IntegrityError
 from django.db.models import ProtectedError
-from django.http import Http404, HttpResponse
+from django.http import Http404, HttpResponse, JsonResponse
 from django.http.multipartparser import MultiPartParserError
 from rest_framework import exceptions, serializers
 
@@ -24,7 +24,10 @@ UNEXPECTED = Failure("An unexpected error. The server's log has the details.", "
 
 
 def json_response(data: Any, status: int = 200, content_type: str = "application/json") -> HttpResponse:
-    return HttpResponse(orjson.dumps(data), status=status, content_type=content_type)
+    try:
+        return HttpResponse(orjson.dumps(data), status=status, content_type=content_type)
+    except orjson.JSONEncodeError:  # it takes no integer beyond 64 bits, which a plugin may give
+        return JsonResponse(data, safe=False, status=status, content_type=content_type)
 
 
 def openai_error(failure: Failure) -> Json:
