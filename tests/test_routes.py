@@ -66,6 +66,7 @@ ROUTES = {
     "GET /api/mcp/{key}/check/": "ABO",
     "POST /admin/workflows/workflow/{object_id}/call/": ("ABO", {"call": "history"}),
     "GET /admin/agents/skill/{object_id}/test/": "AB",
+    "GET /admin/llm/model/{object_id}/test/": "ABKO",
     "POST /api/mcp/{key}/approve/ /api/skill/{key}/submit/": "AB",
     "POST /api/skill/{key}/approve/ /api/skill/{key}/reject/": "A",
     "POST /api/app/{key}/rollback": ("AB", {"version": "1.0.0"}),
