@@ -22,9 +22,6 @@ def refuse(event, args):
         raise OSError("There is no network.")
 sys.addaudithook(refuse)
 """
-AS_TEXT = pytest.param(
-    {"body": '{"q":"{{x}}"}'}, marks=pytest.mark.xfail(reason="`body` is filled as text", strict=True)
-)
 
 
 def test_reasoning_goes_back_with_its_tool_calls_in_every_turn(company, provider):
@@ -55,7 +52,7 @@ def test_each_class_of_a_classifier_may_have_two_edges_in_any_order(define, prov
             assert sorted(api.flow()["text"]) == list(said)
 
 
-@pytest.mark.parametrize("body", [{"json": {"q": "{{x}}"}}, AS_TEXT])
+@pytest.mark.parametrize("body", [{"json": {"q": "{{x}}"}}, {"body": '{"q":"{{x}}"}'}])
 def test_a_value_cannot_break_a_json_body(company, calls, body):  # noqa: F811
     company.apply(tools={"post": {"type": "http", "method": "POST", "url": calls.url, **body}})
     for x in ('a", "extra": "\\\n', ["a", "b"]):

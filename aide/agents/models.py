@@ -194,7 +194,7 @@ class Agent(Definition):
     description = models.CharField(max_length=1000, blank=True, help_text="Tells other agents when to ask it.")
     prompts = models.ManyToManyField(Prompt, blank=True, related_name="agents", help_text="Added after its own prompt.")
     pick_prompts = models.BooleanField(default=False, help_text="Let the model pick those that matter for a request.")
-    output_schema = models.JSONField(
+    output_schema = OrderedJson(
         null=True, blank=True, validators=[valid_schema], help_text="A JSON Schema for answers."
     )
     knowledge_as_tool = models.BooleanField(default=False, help_text="Search only when the model asks to.")

@@ -10,7 +10,7 @@ from django.utils import timezone
 from aide import registry
 from aide.core import db
 from aide.core.access import current
-from aide.core.fields import KeysField
+from aide.core.fields import KeysField, OrderedJson
 from aide.core.models import Definition, Part, TenantModel
 from aide.core.secrets import SecretField
 from aide.sdk import Failure, Tokens
@@ -92,7 +92,7 @@ class Model(Definition):
         choices=[("chat", "Chat"), ("embedding", "Embedding"), ("rerank", "Reranking"), ("image", "Image")],
     )
     default = models.BooleanField(default=False, help_text="Used by whatever names no model of this kind.")
-    parameters = models.JSONField(
+    parameters = OrderedJson(
         default=dict, blank=True, validators=[valid_parameters], help_text='Sent with each call: {"temperature": 0.2}'
     )
     identity = models.CharField(max_length=500, blank=True, help_text="A line that tells the model who it is.")

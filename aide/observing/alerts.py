@@ -64,5 +64,5 @@ def sweep() -> None:
     for alert in Alert.unscoped.select_related("tenant"):
         with acting_as(alert.tenant.system()):
             if Tally.once(("alert", alert.pk), timezone.now() + timedelta(seconds=settings.LEASE_SECONDS)):
-                alert.refresh_from_db()
-                check(alert)
+                for fresh in Alert.objects.filter(pk=alert.pk):  # it may have been changed or deleted since
+                    check(fresh)

@@ -52,6 +52,14 @@ def _address(ctx: Context, template: str, variables: Json) -> str:
     return ctx.render(head, variables) + ctx.render(template[len(head) :], variables, url=True)
 
 
+def _structure(body: str) -> Any:
+    """A body that is JSON with templates in its texts, so that no value can break out of one."""
+    try:
+        return found if "{{" in body and isinstance(found := orjson.loads(body), dict | list) else None
+    except orjson.JSONDecodeError:
+        return None
+
+
 async def send(
     ctx: Context, request: Request, variables: Json, headers: dict[str, str], query: Json
 ) -> tuple[int, Any, Any]:
@@ -63,13 +71,18 @@ async def send(
         raise Failure("A value in the address may not be '.' or '..'.")
     if pairs := _pairs(ctx.fill(request.query, variables) | query):
         url += "&?"["?" not in url] + urlencode(pairs)
-    sent, data = dict(_pairs(ctx.fill(request.headers, variables))), None
+    sent, data, structure = dict(_pairs(ctx.fill(request.headers, variables))), None, None
     if request.form:
         data = urlencode(_pairs(ctx.fill(request.form, variables))).encode()
         sent = {"Content-Type": "application/x-www-form-urlencoded"} | sent
-    elif request.body:
+    elif request.body and not (structure := _structure(request.body)):
         data = ctx.render(request.body, variables).encode()
-    options = {"json": ctx.fill(request.json_body, variables), "data": data, "timeout": 600, "max_bytes": MAX_BYTES}
+    options = {
+        "json": ctx.fill(structure or request.json_body, variables),
+        "data": data,
+        "timeout": 600,
+        "max_bytes": MAX_BYTES,
+    }
     async with ctx.http.request(method, url, headers=sent | headers, **options) as response:
         raw = await response.read()
     try:

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from aide import registry
 from aide.core.access import can, current
+from aide.core.fields import OrderedJson
 from aide.core.models import Definition, Group, Plugged, Scheduled, TenantModel, category_field
 from aide.core.secrets import SecretField
 from aide.llm.models import ADDRESS, model_field
@@ -253,7 +254,7 @@ class Connector(Definition):
     url = models.CharField("URL", max_length=500, validators=[ADDRESS])
     api_key = SecretField("API key", blank=True, help_text="Sent as a bearer token.")
     method = models.CharField(max_length=4, default="POST", choices=[("POST", "POST JSON"), ("GET", "GET")])
-    parameters = models.JSONField(default=dict, blank=True, help_text="Sent with each search, beside the query.")
+    parameters = OrderedJson(default=dict, blank=True, help_text="Sent with each search, beside the query.")
     query_field = models.CharField(max_length=100, default="query")
     results_field = models.CharField(
         max_length=100,
