@@ -139,3 +139,7 @@ def test_lightrag_gets_only_what_everybody_may_read(company, provider):
     assert company.member("builder").found("fruit") == []
     until(lambda: list(held) == ["theirs"])
     assert "Salaries" not in str(provider.requests)
+    api.upload("b.md", "Pears")
+    until(lambda: len(held) == 2)
+    company.apply(knowledge={"kb": {"engine": "hybrid"}})
+    until(lambda: list(held) == ["theirs"])

@@ -84,6 +84,7 @@ def test_filters_may_use_the_users_attributes(company, staff):
         inside.upload(f"{name}.md", "policy", metadata=json.dumps(metadata))
     assert inside.found("policy", filters={"year": 2026}) == ["a.md"]
     assert inside.found("policy", filters={"team": ["sales", "none"]}) == ["b.md"]
+    assert inside.found("policy", filters={"year": "{{ 2026 }}"}) == []
     company.apply(agents={"bot": {"filters": {"team": "{{ user.department }}"}}})
     asked = {"agent": "bot", "inputs": {"user": {"department": "sales"}}}
     assert [[c["document"] for c in who.chat("policy", **asked)["citations"]] for who in staff] == [["a.md"], []]

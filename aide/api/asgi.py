@@ -72,7 +72,7 @@ class Application:
                 response = match.func(request, **match.kwargs)
                 return response.render() if hasattr(response, "render") else response
             except Exception as error:
-                return errors.respond(request.path, errors.explained(request.path, error))
+                return errors.respond(request.path, errors.explained(error))
             finally:
                 request.close()
 

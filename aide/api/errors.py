@@ -1,6 +1,5 @@
 """Errors as `application/problem+json`, or in OpenAI's shape under /v1/."""
 
-import logging
 import math
 from collections.abc import Callable
 from http import HTTPStatus
@@ -16,11 +15,10 @@ from rest_framework import exceptions, serializers
 
 from aide.core.fields import bounded
 from aide.core.serializers import problems
+from aide.runs.execution import as_failure
 from aide.sdk import Failure, Json, NotFound
 
 MAX_FIELDS = 100  # a body with more is checked as a whole, and its error names none
-log = logging.getLogger(__name__)
-UNEXPECTED = Failure("An unexpected error. The server's log has the details.", "internal", 500)
 
 
 def json_response(data: Any, status: int = 200, content_type: str = "application/json") -> HttpResponse:
@@ -71,7 +69,7 @@ def read_json(body: bytes | str, check: Callable[[Any], Any] = bounded) -> Any:
     return tree
 
 
-def explained(path: str, error: BaseException) -> Failure:
+def explained(error: Exception) -> Failure:
     match error:
         case Failure():
             return error
@@ -88,5 +86,4 @@ def explained(path: str, error: BaseException) -> Failure:
             return Failure(f"It is still used by {users}.", "conflict", 409)
         case IntegrityError():
             return Failure("Another request changed it at the same moment. Try again.", "conflict", 409)
-    log.error("%s failed", path, exc_info=error)
-    return UNEXPECTED
+    return as_failure(error)

@@ -53,6 +53,7 @@ class Called(BaseModel):
 class Call(BaseModel):
     id: Text
     function: Called
+    extra_content: Values | None = None  # Gemini's signature
 
 
 class ChatMessage(BaseModel):
@@ -68,7 +69,10 @@ class ChatMessage(BaseModel):
         texts = [self.content] if isinstance(self.content, str) else [p.text for p in parts if isinstance(p, TextPart)]
         more = {
             "images": [part.image_url.url for part in parts if isinstance(part, ImagePart)],
-            "calls": [{"id": call.id, **dict(call.function)} for call in self.tool_calls or ()],
+            "calls": [
+                call.model_dump(exclude={"function"}, exclude_none=True) | dict(call.function)
+                for call in self.tool_calls or ()
+            ],
             "call_id": self.tool_call_id,
             "reasoning": self.reasoning_content,
         }

@@ -1,6 +1,5 @@
 """The pages that end users see."""
 
-import logging
 from typing import Any
 from uuid import UUID
 
@@ -25,7 +24,6 @@ from aide.runs import conversations
 from aide.sdk import Failure, Html, Json, NotFound
 from aide.tools.models import Tool
 
-log = logging.getLogger(__name__)
 # Whatever a model writes, the page runs no script and loads nothing that is not ours. Charts need their own styles.
 POLICY = (
     "default-src 'self'; img-src 'self' data: blob:; style-src 'self' 'unsafe-inline'; base-uri 'none'; "
@@ -63,8 +61,7 @@ def plugin_page(request: HttpRequest, plugin: str) -> HttpResponse:
     try:
         shown = loop.wait(extension().page(plugins.request_for(request)))
     except Exception as error:
-        if (failure := error if isinstance(error, Failure) else errors.UNEXPECTED) is not error:
-            log.exception("%s failed", request.path)
+        failure = errors.explained(error)
         response = page(request, "chat/plugin.html", title=extension.label, error=failure.message)
         response.status_code = failure.status
         return response

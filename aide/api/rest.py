@@ -17,9 +17,8 @@ from aide.core.models.definitions import in_turn
 from aide.core.serializers import Strict, serializer_for
 from aide.knowledge.graph import extracting
 from aide.llm.models import DailyUsage, Usage
-from aide.observing import schedules
 from aide.publishing.models import AppToken
-from aide.runs import oversight
+from aide.runs import oversight, triggers
 from aide.runs.models import Conversation, Run
 from aide.tools import discovery
 
@@ -68,7 +67,7 @@ class Schedules(Definitions):
 
     @run.mapping.get
     def log(self, request: Request, key: str) -> Response:
-        return Response({"results": TraceSerializer(schedules.log(self.get_object())[:100], many=True).data})
+        return Response({"results": TraceSerializer(triggers.log(self.get_object())[:100], many=True).data})
 
 
 class ApprovalSerializer(serializers.Serializer):

@@ -84,7 +84,7 @@ class Chat:
         except ValidationError as error:
             await self.refuse(errors.invalid([(e["loc"][1:], e["msg"]) for e in error.errors()]))
         except Exception as error:
-            await self.refuse(errors.explained("A socket's message", error))
+            await self.refuse(errors.explained(error))
 
     async def resume(self, request: Answer) -> None:
         run = await lifecycle.answer(request.run, request.token, request.values)

@@ -59,7 +59,7 @@ def on_error(request: HttpRequest, error: Any) -> HttpResponse:
         error = errors.invalid([(e["loc"][2 if e["loc"][0] == "body" else 1 :], e["msg"]) for e in error.errors])
     elif isinstance(error, HttpError):  # no token, or else what the parser raised
         error = error.__cause__ or tokens.unauthorized()
-    return errors.respond(request.path, errors.explained(request.path, error))
+    return errors.respond(request.path, errors.explained(error))
 
 
 for kind in (Exception, HttpError, ValidationError):

@@ -20,7 +20,7 @@ command = partial(action, ["POST"], detail=True, serializer_class=serializers.Se
 
 
 def on_error(error: Exception, context: dict[str, Any]) -> HttpResponse:
-    return errors.respond("/api/", errors.explained(context["request"].path, error))
+    return errors.respond("/api/", errors.explained(error))
 
 
 class Json(JSONParser):

@@ -10,9 +10,9 @@ from aide.api.errors import json_response
 from aide.api.runtime import reply
 from aide.core import db
 from aide.core.access import require
-from aide.runs import conversations, lifecycle, targets
+from aide.runs import conversations, lifecycle, targets, triggers
 from aide.sdk import Failure
-from aide.workflows import replay, triggers
+from aide.workflows import replay, webhooks
 
 router = Router()
 INPUTS = TypeAdapter[dict[str, Any]](schemas.Values)
@@ -55,9 +55,10 @@ async def replay_run(request: HttpRequest, id: UUID, body: Replay) -> Any:
 @router.post("/webhook/{slug:tenant}/{key}", auth=None)
 async def webhook(request: HttpRequest, tenant: str, key: str) -> Any:
     """Starts a run whose inputs are the body. It needs a Standard Webhooks signature, and no token."""
-    workflow = await db.read(triggers.signed_for, tenant, key.replace("\0", ""), request.headers, request.body)
+    workflow = await db.read(webhooks.signed_for, tenant, key.replace("\0", ""), request.headers, request.body)
     try:
         inputs = INPUTS.validate_json(request.body)
     except ValidationError:
         raise Failure("The body must be a JSON object.", status=422) from None
-    return json_response({"id": await triggers.start(workflow, "webhook", request.headers["webhook-id"], inputs)}, 202)
+    run = await triggers.start(workflow, "webhook", request.headers["webhook-id"], workflow.ref, {"inputs": inputs})
+    return json_response({"id": run}, 202)

@@ -110,6 +110,7 @@ SWEEPS = [
     "aide.agents.skills.reload",
     "aide.knowledge.vectors.sweep",
     "aide.knowledge.graph.building.sweep",
+    "aide.knowledge.graph.forgetting.sweep",
 ]
 MAX_UPLOAD_BYTES = 100 << 20
 DATA_UPLOAD_MAX_MEMORY_SIZE = 4 << 20

@@ -21,5 +21,5 @@ class Channels(PluggedAdmin):
     def last_message(self, channel: Channel) -> str:
         if (last := channel.deliveries.order_by("id").last()) is None:
             return _("None yet")
-        state = last.problem or _("Being answered." if last.message else "Handled.")
+        state = last.problem or _("Being answered." if last.message and not last.message.get("pause") else "Handled.")
         return f"{timezone.localtime(last.created_at):%Y-%m-%d %H:%M %Z}: {state}"

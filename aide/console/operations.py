@@ -11,8 +11,8 @@ from aide.console.base import DefinitionAdmin, link, pressed
 from aide.console.forms import target_field
 from aide.console.site import site, url
 from aide.core.access import require
-from aide.observing import schedules
 from aide.observing.models import Alert, Schedule
+from aide.runs import triggers
 from aide.runs.models import Run
 
 
@@ -46,7 +46,7 @@ class Schedules(DefinitionAdmin):
                 _(run.status),
                 run.error["message"] if run.error else "",
             )
-            for run in schedules.log(schedule).only("started_at", "status", "error")[:20]
+            for run in triggers.log(schedule).only("started_at", "status", "error")[:20]
         )
         return format_html_join("", "<p>{} {} {}</p>", rows) or "-"
 

@@ -1,4 +1,3 @@
-from contextlib import suppress
 from typing import Any
 
 from django import forms
@@ -16,7 +15,6 @@ from aide.core.access import require
 from aide.core.models import Category, Snapshot
 from aide.evals import reviews
 from aide.publishing.models import App, AppToken, difference
-from aide.runs.targets import draft
 from aide.sdk import Failure
 
 GROUPS = {
@@ -92,10 +90,7 @@ class Apps(DefinitionAdmin):
     def state(self, app: App) -> str:
         if not app.published:
             return _("Draft")
-        with suppress(Failure):  # its target was deleted
-            if app.published.snapshot_id == draft(app.ref).id:  # as `app.publish`, but cached
-                return str(app.published)
-        return _("%s, with unpublished changes") % app.published
+        return str(app.published) if app.publish else _("%s, with unpublished changes") % app.published
 
     def open_to(self, app: App) -> str:
         return (

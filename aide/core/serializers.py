@@ -112,7 +112,15 @@ class DefinitionSerializer(Strict):
 
     def to_representation(self, instance: Any) -> Any:
         config = instance.config if isinstance(instance, Plugged) and "type" in self.fields else {}
-        return super().to_representation(instance) | config
+        linked, shown = instance.linked(), {}
+        for field in self._readable_fields:
+            if (name := field.field_name) in linked:
+                shown[name] = linked[name]
+            else:
+                shown[name] = (
+                    None if (value := field.get_attribute(instance)) is None else field.to_representation(value)
+                )
+        return shown | config
 
     def validate_key(self, key: str) -> str:
         if self.instance and key != self.instance.key:

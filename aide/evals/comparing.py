@@ -30,7 +30,7 @@ def baseline(run: Run, chosen: Any = None) -> Run | None:
 
 def unmet(app: str) -> str | None:
     for experiment in Experiment.objects.filter(target=app, required=True):
-        last = runs_of(experiment.ref).filter(status="succeeded", snapshot=Snapshot.of(experiment)).first()
+        last = runs_of(experiment.ref).filter(status="succeeded", snapshot=Snapshot.of(experiment, store=False)).first()
         if not (last and last.outputs["passed"]):
             return experiment.ref
     return None

@@ -27,7 +27,10 @@ def save(edited: list[Chunk], fields: tuple[str, ...] = ("text", "questions", "e
         return
     stored = index.chunks.in_bulk([chunk.pk for chunk in edited])
     for chunk in (chunk for chunk in edited if chunk.pk in stored):
-        vars(row := stored[chunk.pk]).update({name: getattr(chunk, name) for name in fields})
+        row = stored[chunk.pk]
+        given = row.original or row.text
+        vars(row).update({name: getattr(chunk, name) for name in fields})
+        row.original = given if row.text != given else ""
         row.generation, row.terms = index.generation, packed(row.heading, row.wordings())
         row.save()
     if current().owner != "system":

@@ -2,9 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from typing import Any
 
-from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -50,7 +48,7 @@ def _alike(document: Document) -> dict[str, Document]:
 
 
 def _data(document: Document) -> bytes:
-    with default_storage.open(document.file) as file:
+    with documents.original(document)[0] as file:
         return file.read()
 
 
@@ -68,14 +66,21 @@ def _prepare(document: Document, parsed: Parsed) -> list[Chunk]:
     dataset = document.dataset
     pieces = Cutter(dataset.min_size, dataset.max_size, dataset.overlap).pieces(parsed)
     made = [Chunk(index_id=dataset.pk, position=i, **vars(piece)) for i, piece in enumerate(pieces)]
-    if read_before:  # a passage whose text is the same keeps what people said of it
-        marked = document.chunks.exclude(enabled=True, questions="").values_list("text", "enabled", "questions")
-        before: dict[str, Any] = {text: rest for text, *rest in marked}
-        for chunk in made:
-            chunk.enabled, chunk.questions = before.get(chunk.text, (True, chunk.questions))
+    if read_before:
+        _carry_over(document, made)
     for chunk in made:
         chunk.terms = packed(chunk.heading, chunk.wordings())
     return made
+
+
+def _carry_over(document: Document, made: list[Chunk]) -> None:
+    """A passage that comes out the same keeps what people did to it."""
+    marked = document.chunks.exclude(enabled=True, questions="", original="")
+    before = {row["original"] or row["text"]: row for row in marked.values("original", "text", "enabled", "questions")}
+    if lost := {row["original"] for row in before.values()} - {"", *(chunk.text for chunk in made)}:
+        document.warnings = [*document.warnings, f"Edited passages that the file has now replaced: {len(lost)}."]
+    for chunk in made:
+        vars(chunk).update(before.get(chunk.text, ()))
 
 
 def _ingest_lines(upload: QuerySet[Document], parent: Document, rows: dict[str, tuple[str, str]]) -> None:

@@ -27,16 +27,13 @@ def bases() -> dict[str, Knowledge]:
     return {base.key: base for base in Knowledge.objects.select_related("rerank_model")}
 
 
-def _filters(ctx: RunContext, filters: Json) -> dict[str, list[str]]:
-    """A value that comes out empty, such as an attribute that the user lacks, matches nothing."""
+def _filters(filters: Json) -> dict[str, list[str]]:
+    """An empty value, such as an attribute that the user lacks, matches nothing."""
+    lists = {name: given if isinstance(given, list) else [given] for name, given in filters.items()}
     try:
-        lists = {
-            name: [pairs({name: v})[name] for v in (given if isinstance(given, list) else [given])]
-            for name, given in filters.items()
-        }
+        return {name: [pairs({name: v})[name] for v in values if v not in ("", None)] for name, values in lists.items()}
     except ValidationError as error:
         raise Failure(f"filters: {error.message}", status=422) from None
-    return {name: [text for v in values if (text := ctx.render(v, {}))] for name, values in lists.items()}
 
 
 async def _translated(ctx: RunContext, query: str, notices: list[str]) -> list[str]:
@@ -70,7 +67,7 @@ async def search(ctx: RunContext, query: str, retrieval: Retrieval) -> Found:
     chosen = [known[key] for key in retrieval.get("knowledge", ()) if key in known]
     notices += [f"knowledge/{key} no longer exists." for key in retrieval.get("knowledge", ()) if key not in known]
     reranker = retrieval.get("rerank_model") or next((b.rerank_model.key for b in chosen if b.rerank_model), None)
-    size, filters = max(k, RERANKED) if reranker else k, _filters(ctx, retrieval.get("filters") or {})
+    size, filters = max(k, RERANKED) if reranker else k, _filters(retrieval.get("filters") or {})
     queries = [
         await glossaries.rewritten(query, [base.pk for base in chosen]),
         *(await _translated(ctx, query, notices) if any(b.translate for b in chosen) else ()),

@@ -90,8 +90,8 @@ def report(argument: object, text: str) -> None:
 
 def _sync(argument: str) -> None:
     """Once more if the source was edited meanwhile, since that queued no second job."""
-    done = None
-    while (source := Source.objects.filter(pk=argument).first()) and (source.config, source.secrets) != done:
+    done, found = None, Source.objects.filter(pk=argument).select_related("dataset__knowledge")
+    while (source := found.first()) and (source.config, source.secrets) != done:
         done = (source.config, source.secrets)
         try:
             report(argument, sync(source))

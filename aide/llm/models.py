@@ -85,7 +85,7 @@ class Model(Definition):
         related_name="models",
         help_text="Leave empty for a logical model, which has deployments.",
     )
-    name = models.CharField(max_length=200, blank=True, help_text="What the provider calls it, such as deepseek-chat.")
+    name = models.CharField(max_length=200, blank=True, help_text="What the provider calls it, such as deepseek-flash.")
     kind = models.CharField(
         max_length=20,
         default="chat",

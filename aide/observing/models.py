@@ -3,18 +3,18 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
-from django.utils import timezone
 
 from aide.core.access import require
 from aide.core.fields import KeysField, PairsField
 from aide.core.mail import valid_addresses
-from aide.core.models import Definition, Scheduled
+from aide.core.models import Definition
 from aide.core.secrets import SecretField
 from aide.runs import targets
+from aide.runs.models import Timed
 from aide.sdk import Failure
 
 
-class Schedule(Definition, Scheduled):
+class Schedule(Timed):
     KIND, SECTION, GUARD = "schedule", "schedules", "operations"
     FIELDS = ("target", "message", "inputs", "schedule", "time_zone")
     LAST = True
@@ -23,7 +23,7 @@ class Schedule(Definition, Scheduled):
     message = models.TextField(blank=True)
     inputs = PairsField()
 
-    class Meta(Definition.Meta):
+    class Meta(Timed.Meta):
         verbose_name = "scheduled job"
 
     def clean(self) -> None:
@@ -34,14 +34,8 @@ class Schedule(Definition, Scheduled):
         except Failure as failure:
             raise ValidationError({"target": failure.message}) from None
 
-    def saved(self) -> None:
-        self.reschedule()
-        super().saved()
-
-    def when_due(self) -> None:
-        from aide.observing.schedules import START
-
-        START.enqueue(f"{self.pk} {timezone.now().isoformat()}")
+    def scheduled_run(self) -> tuple[str, dict[str, Any]]:
+        return self.target, {"message": self.message, "inputs": self.inputs}
 
 
 class Alert(Definition):

@@ -9,7 +9,6 @@ from django.utils.translation import gettext as _
 
 from aide.core import audit
 from aide.core.access import can, current, require
-from aide.core.bundles import as_yaml
 from aide.core.fields import KeysField, PairsField
 from aide.core.models import Definition, Group, Part, Snapshot, Token, category_field, cost_centre_field
 from aide.core.secrets import SecretField
@@ -88,7 +87,7 @@ class App(Definition):
     def publish(self) -> bool:
         """Whether the published version is the draft as it stands. Set it to publish on saving."""
         try:
-            return self.published is not None and self.published.snapshot_id == Snapshot.of(self)
+            return self.published is not None and self.published.snapshot_id == Snapshot.of(self, store=False)
         except Failure:  # its target was deleted
             return False
 
@@ -181,6 +180,7 @@ class Version(Part):
 
 def difference(old: str | None, new: str) -> list[str]:
     """A unified diff of two snapshots, less the kinds that the actor may not view."""
+    from aide.core.bundles import as_yaml
 
     def lines(spec: dict[str, Any] | None) -> list[str]:
         return as_yaml(spec | {"revision": None}).replace("revision:\n", "").splitlines() if spec else []

@@ -7,7 +7,7 @@ from django.utils import timezone
 from aide import registry
 from aide.core import db
 from aide.core.fields import OrderedJson
-from aide.core.models import Group, Leased, Plugged, Snapshot, TenantModel
+from aide.core.models import Definition, Group, Leased, Plugged, Scheduled, Snapshot, TenantModel
 
 STATUSES = [(status, status) for status in ("queued", "running", "paused", "succeeded", "failed", "cancelled")]
 
@@ -248,3 +248,23 @@ class Hook(Plugged):
     guard = models.BooleanField(default=True, help_text="If it crashes, refuse. Otherwise it is passed over.")
     everywhere = models.BooleanField(default=False, help_text="For every run, and not only agents that bind it.")
     enabled = models.BooleanField(default=True)
+
+
+class Timed(Definition, Scheduled):
+    """A definition that starts a run on its schedule."""
+
+    class Meta(Definition.Meta):
+        abstract = True
+
+    def scheduled_run(self) -> tuple[str, dict[str, Any]]:
+        """Its target and input."""
+        raise NotImplementedError
+
+    def saved(self) -> None:
+        self.reschedule()
+        super().saved()
+
+    def when_due(self) -> None:
+        from aide.runs.triggers import SCHEDULED
+
+        SCHEDULED.enqueue(f"{self.ref} {timezone.now().isoformat()}")

@@ -10,7 +10,6 @@ from pydantic import BaseModel, Field, ValidationError
 
 from aide import registry
 from aide.core import templates
-from aide.core.http import Client
 from aide.core.models.plugged import named_by, setting_errors
 from aide.sdk import Failure, Json, Node
 
@@ -92,6 +91,8 @@ class Graph:
         self.problems.append(Problem((*self.path, id) if id else self.path, message))
 
     def add(self, id: str, fields: Any, outer: frozenset[str]) -> None:
+        from aide.core.http import Client
+
         if not re.fullmatch(r"[A-Za-z_]\w{0,63}", id, re.A) or id in RESERVED | outer:
             return self.report(
                 id, "An id is letters, digits and '_', and is no reserved word or id of a node around it."

@@ -4,8 +4,9 @@ from django.core.exceptions import ValidationError
 from django.db import models
 
 from aide.core.fields import OrderedJson
-from aide.core.models import Definition, Scheduled, category_field
+from aide.core.models import Definition, category_field
 from aide.core.secrets import SecretField
+from aide.runs.models import Timed
 from aide.sdk import Failure
 from aide.workflows.graph import Graph, Problem
 
@@ -19,7 +20,7 @@ def valid_values(value: Any) -> None:
         raise ValidationError("Give names and values.")
 
 
-class Workflow(Definition, Scheduled):
+class Workflow(Timed):
     KIND, SECTION, GUARD = "workflow", "workflows", "workflow"
     FROZEN = ("description", "nodes", "edges", "variables", "hooks")
     FIELDS = ("name", "category", *FROZEN, "schedule", "time_zone", "schedule_inputs", "webhook_secret")
@@ -40,9 +41,6 @@ class Workflow(Definition, Scheduled):
         default=dict, blank=True, validators=[valid_values], help_text="The inputs of scheduled runs."
     )
     webhook_secret = SecretField(blank=True, help_text="If set, a request signed with it starts a run.")
-
-    class Meta(Definition.Meta):
-        pass
 
     def graph(self) -> Graph:
         return Graph(self.nodes, self.edges)
@@ -70,11 +68,5 @@ class Workflow(Definition, Scheduled):
         start: Any = next(step.node for step in self.graph().steps.values() if step.node.name == "start")
         return start.schema() if start.config.inputs else super().takes() | {"required": []}
 
-    def saved(self) -> None:
-        self.reschedule()
-        super().saved()
-
-    def when_due(self) -> None:
-        from aide.workflows.triggers import SCHEDULED
-
-        SCHEDULED.enqueue(f"{self.pk} {self.next_at}")
+    def scheduled_run(self) -> tuple[str, dict[str, Any]]:
+        return self.ref, {"inputs": self.schedule_inputs}

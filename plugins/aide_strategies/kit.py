@@ -100,7 +100,7 @@ class Kit:
         return self.data(await step)
 
     async def search(self, arguments: Json) -> str:
-        options = passages.retrieval(self.agent | {"knowledge": self.bases})
+        options = passages.retrieval(self.ctx, self.agent | {"knowledge": self.bases})
         found = await self.ctx.search(as_text(arguments.get("query", "")), options)
         return passages.listed(self.ctx.cite(found["results"]))
 

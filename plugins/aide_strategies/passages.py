@@ -27,12 +27,11 @@ REPLIES = {
 }
 
 
-def retrieval(agent: Json) -> Retrieval:
+def retrieval(ctx: Context, agent: Json) -> Retrieval:
     same: Any = {
-        name: agent.get(name)
-        for name in ("knowledge", "connectors", "filters", "threshold", "neighbours", "rerank_model")
+        name: agent.get(name) for name in ("knowledge", "connectors", "threshold", "neighbours", "rerank_model")
     }
-    return same | {"k": agent["top_k"], "mode": agent["search_mode"]}
+    return same | {"k": agent["top_k"], "mode": agent["search_mode"], "filters": ctx.fill(agent["filters"], {})}
 
 
 async def standalone(ctx: Context, agent: Json, history: list[ChatMessage], message: str) -> str:

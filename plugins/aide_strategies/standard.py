@@ -28,7 +28,7 @@ class Turn:
         answers = not searches or await ctx.has_model(agent["model"])
         if searches and not (agent["knowledge_as_tool"] and answers):
             query = await passages.standalone(ctx, agent, history, message) if answers and agent["rewrite"] else message
-            found = await ctx.search(query, passages.retrieval(agent))
+            found = await ctx.search(query, passages.retrieval(ctx, agent))
             self.outputs = {"search": found["mode"], "notices": found["notices"]}
             if not answers:
                 ctx.say(text := passages.passages_only(message, ctx.cite(found["results"])))

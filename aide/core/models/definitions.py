@@ -1,6 +1,7 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import orjson
@@ -9,6 +10,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 from django.db import models, transaction
 
+from aide.core import db
 from aide.core.access import can, current, use
 from aide.core.fields import OrderedJson
 from aide.core.models.tenants import Tenant, TenantModel, current_tenant
@@ -24,6 +26,16 @@ def in_turn() -> Iterator[None]:
     with transaction.atomic():
         Tenant.objects.filter(pk=current_tenant()).update(generation=models.F("generation"))
         yield
+
+
+@cache
+def _links(model: Any) -> str:
+    return " UNION ALL ".join(
+        f"""SELECT '{f.name}', other."{getattr(f.related_model, "USERNAME_FIELD", "key")}" FROM {f.m2m_db_table()} link
+        JOIN {f.related_model._meta.db_table} other ON other.id = link.{f.m2m_reverse_name()}
+        WHERE link.{f.m2m_column_name()} = %s"""
+        for f in model._meta.many_to_many
+    )
 
 
 class Part(TenantModel):
@@ -118,12 +130,19 @@ class Definition(Audited):
         if self._state.adding and type(self).objects.filter(key=self.key).exists():
             raise ValidationError({"key": "This key is taken."})
 
+    def linked(self) -> dict[str, list[str]]:
+        """The keys, or usernames, in each many-to-many field. One query serves all, since most are empty."""
+        found: dict[str, list[str]] = {field.name: [] for field in self._meta.many_to_many}
+        for name, key in sorted(db.query(_links(type(self)), [self.pk] * len(found))) if found else ():
+            found[name].append(key)
+        return found
+
     def references(self) -> list["Definition"]:
         """The definitions with revisions that this one's frozen fields name."""
         found: list[Any] = []
+        linked = self.linked()
         for name in self.FROZEN or ():
-            value = getattr(self, name)
-            found += value.all() if isinstance(value, models.Manager) else [value]
+            found += (linked[name] and getattr(self, name).all()) if name in linked else [getattr(self, name)]
         return [other for other in found if isinstance(other, Definition) and other.FROZEN is not None]
 
     def frozen(self) -> dict[str, Any]:
@@ -197,11 +216,12 @@ class Immutable(TenantModel):
         abstract = True
 
     @classmethod
-    def keep(cls, ref: str, content: dict[str, Any]) -> str:
+    def keep(cls, ref: str, content: dict[str, Any], store: bool = True) -> str:
         digest = hashlib.sha256(
             orjson.dumps([current_tenant(), ref, content], option=orjson.OPT_NON_STR_KEYS)
         ).hexdigest()
-        cls.objects.get_or_create(id=digest, defaults={"ref": ref, "content": content})
+        if store:
+            cls.objects.get_or_create(id=digest, defaults={"ref": ref, "content": content})
         return digest
 
 
@@ -209,18 +229,18 @@ class Revision(Immutable):
     """A definition's frozen fields."""
 
     @classmethod
-    def of(cls, definition: Definition) -> str:
-        return cls.keep(definition.ref, definition.frozen())
+    def of(cls, definition: Definition, store: bool = True) -> str:
+        return cls.keep(definition.ref, definition.frozen(), store)
 
 
 class Snapshot(Immutable):
     """The revisions of a target and of everything it reaches, by reference."""
 
     @classmethod
-    def of(cls, root: Definition) -> str:
+    def of(cls, root: Definition, store: bool = True) -> str:
         revisions, waiting = {}, [root]
         while waiting:
             if (definition := waiting.pop()).ref not in revisions:
-                revisions[definition.ref] = Revision.of(definition)
+                revisions[definition.ref] = Revision.of(definition, store)
                 waiting += definition.references()
-        return cls.keep(root.ref, revisions)
+        return cls.keep(root.ref, revisions, store)

@@ -1,5 +1,6 @@
 import zoneinfo
 from datetime import datetime
+from functools import cache
 
 from cronsim import CronSim, CronSimError
 from django.apps import apps
@@ -9,6 +10,8 @@ from django.utils import timezone
 
 from aide.core.access import acting_as
 from aide.core.models.tenants import TenantModel
+
+_zones = cache(zoneinfo.available_timezones)  # it reads every zone's file
 
 
 def valid_cron(expression: str) -> None:
@@ -21,7 +24,7 @@ def valid_cron(expression: str) -> None:
 
 
 def valid_zone(name: str) -> None:
-    if name not in zoneinfo.available_timezones():
+    if name not in _zones():
         raise ValidationError("Give a name such as UTC or Asia/Shanghai.")
 
 

@@ -69,11 +69,31 @@ class Knowledge(Definition):
         super().clean()
         _same_place(self, "server_url", "server_key")
 
+    @property
+    def outside_name(self) -> str:
+        return "aide" + hashlib.sha256(f"{self.tenant_id} {self.pk} {self.key}".encode()).hexdigest()[:10]
+
     def server(self) -> Server | None:
-        name = "aide" + hashlib.sha256(f"{self.tenant_id} {self.pk} {self.key}".encode()).hexdigest()[:10]
-        return (
-            Server(self.server_url, self.server_key.reveal(f"The key of {self.ref}"), name) if self.server_url else None
-        )
+        if not self.server_url:
+            return None
+        return Server(self.server_url, self.server_key.reveal(f"The key of {self.ref}"), self.outside_name)
+
+    def _sent_to(self) -> str:
+        engine = registry.engines.all().get(self.engine)
+        return self.server_url if engine and engine.synced else ""
+
+    def _leave_server(self) -> None:
+        if self._sent_to():
+            Leftover.objects.create(
+                engine=self.engine, url=self.server_url, key=self.server_key, name=self.outside_name
+            )
+            Progress.objects.filter(index__dataset__knowledge=self, task="send").delete()
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        if (old := Knowledge.objects.filter(pk=self.pk).first()) and old._sent_to() != self._sent_to():
+            old._leave_server()
+        super().save(*args, **kwargs)
+        Leftover.objects.filter(url=self._sent_to(), name=self.outside_name).delete()  # it is in use again
 
     def saved(self) -> None:
         self.dataset()
@@ -92,7 +112,22 @@ class Knowledge(Definition):
 
     def delete(self, *args: Any, **kwargs: Any) -> tuple[int, dict[str, int]]:
         _empty(self)
+        self._leave_server()
         return super().delete(*args, **kwargs)
+
+
+class Leftover(TenantModel):
+    """An outside index that a base no longer uses, until it has been emptied."""
+
+    engine = models.CharField(max_length=50)
+    url = models.CharField(max_length=500)
+    key = SecretField()
+    name = models.CharField(max_length=20)
+    since = models.DateTimeField(auto_now_add=True)
+
+    @property
+    def ref(self) -> str:
+        return self.url
 
 
 def _empty(holder: Any) -> None:

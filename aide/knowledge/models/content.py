@@ -79,6 +79,8 @@ class Chunk(TenantModel):
     questions = models.TextField(
         blank=True, max_length=10_000, help_text="One a line. Each is a further way to find it."
     )
+    # If its text was edited, what it was as the document gave it.
+    original = models.TextField(blank=True, editable=False)
     terms = models.BinaryField()  # see aide.core.terms
 
     class Meta:

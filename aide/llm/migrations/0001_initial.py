@@ -50,10 +50,10 @@ class Migration(migrations.Migration):
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('key', models.CharField(help_text='Its key: what bundles, addresses and the API call it. It cannot change.', max_length=64, validators=[django.core.validators.RegexValidator('\\A\\w[\\w.-]*\\Z', "Use letters, digits, '-', '_' and '.', and start with a letter or digit.")], verbose_name='identifier')),
-                ('name', models.CharField(blank=True, help_text='What the provider calls it, such as deepseek-chat.', max_length=200)),
+                ('name', models.CharField(blank=True, help_text='What the provider calls it, such as deepseek-flash.', max_length=200)),
                 ('kind', models.CharField(choices=[('chat', 'Chat'), ('embedding', 'Embedding'), ('rerank', 'Reranking'), ('image', 'Image')], default='chat', max_length=20)),
                 ('default', models.BooleanField(default=False, help_text='Used by whatever names no model of this kind.')),
-                ('parameters', models.JSONField(blank=True, default=dict, help_text='Sent with each call: {"temperature": 0.2}', validators=[aide.llm.models.valid_parameters])),
+                ('parameters', aide.core.fields.OrderedJson(blank=True, default=dict, help_text='Sent with each call: {"temperature": 0.2}', validators=[aide.llm.models.valid_parameters])),
                 ('identity', models.CharField(blank=True, help_text='A line that tells the model who it is.', max_length=500)),
                 ('routing', models.CharField(choices=[('weight', 'By weight'), ('cost', 'The cheapest'), ('latency', 'The quickest')], default='weight', help_text='How a logical model chooses among its deployments.', max_length=10)),
                 ('fallbacks', aide.core.fields.KeysField(blank=True, default=list, help_text='Chat models to try in turn when this one is busy or down.')),

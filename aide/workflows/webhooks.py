@@ -1,35 +1,14 @@
-"""A workflow's own schedule and webhook."""
+"""A workflow's webhook."""
 
 import base64
 import hmac
-import logging
 import time
 from collections.abc import Mapping
-from uuid import UUID
 
-from aide.core import loop
-from aide.core.jobs import JobType
-from aide.runs import triggers
-from aide.sdk import Failure, Json
+from aide.sdk import Failure
 from aide.workflows.models import Workflow
 
 TOLERANCE_SECONDS = 300
-log = logging.getLogger(__name__)
-
-
-async def start(workflow: Workflow, cause: str, event: str, inputs: Json) -> UUID:
-    return await triggers.start(workflow, cause, event, workflow.ref, {"inputs": inputs})
-
-
-def _scheduled(argument: str) -> None:
-    pk, _, due = argument.partition(" ")
-    if workflow := Workflow.objects.filter(pk=pk).select_related("tenant").first():
-        loop.wait(start(workflow, "schedule", due, workflow.schedule_inputs))
-
-
-SCHEDULED = JobType(
-    "aide.workflows.triggers.SCHEDULED", _scheduled, lambda which, why: log.error("Workflow %s: %s", which, why)
-)
 
 
 def signed_for(tenant: str, key: str, headers: Mapping[str, str], body: bytes) -> Workflow:
