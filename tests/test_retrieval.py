@@ -184,7 +184,8 @@ def test_chunks_are_edited_disabled_and_given_questions(company, provider):
     asked = lambda: api.search("Which stone fruit is blue", mode="vector")["results"]  # noqa: E731
     until(lambda: [(hit["text"], round(hit["score"])) for hit in asked()] == [("figs", 1), ("plums", 1)])
     api.settled(api.ok("POST", f"/api/document/{document['id']}/reprocess/")["id"])
-    assert [len(api.found(word, mode="keyword")) for word in ("apples", "pears", "blue")] == [1, 0, 1]
+    assert [len(api.found(word, mode="keyword")) for word in ("apples", "figs", "pears", "blue")] == [0, 1, 0, 2]
+    assert api.upload("a.md", "# A\nquinces")["warnings"] == ["Edited passages that the file has now replaced: 1."]
 
 
 def test_questions_and_answers_typed_or_in_a_table(company):
