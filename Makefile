@@ -3,12 +3,14 @@ PORT ?= 8000
 BIN := .venv/bin
 COMPILE := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: run test lint lock
+.PHONY: run test suite lint lock
 
 run: .venv/base static/dist
 	$(BIN)/aide up --demo --port $(PORT)
 
-test: lint static/dist
+test: lint suite
+
+suite: .venv/dev static/dist
 	$(BIN)/pytest -n 3
 
 # mypy loads the settings, which would otherwise make the user's data folder.

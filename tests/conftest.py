@@ -8,10 +8,12 @@ import os
 import shutil
 import sys
 import uuid
+from functools import cache
 from unittest.mock import patch
 
 import django
 import pytest
+from django.contrib.auth.hashers import make_password
 from harness import SITE, Client, Installation, free_port
 
 from aide.testing import ScriptedProvider
@@ -30,7 +32,7 @@ from aide.core.access import acting_as  # noqa: E402
 from aide.core.models import Role, Tenant, User, UserToken  # noqa: E402
 from aide.publishing.models import App, AppToken  # noqa: E402
 
-PASSWORD = "correct horse battery"
+PASSWORD, hash_once = "correct horse battery", cache(make_password)
 
 
 def pytest_unconfigure():
@@ -157,9 +159,10 @@ def page(browser):
 @pytest.fixture
 def sign_in(server):
     """Gives a member's client a session, by the sign-in form. A browser page can be given the same one."""
+    hashed = hash_once(PASSWORD)
 
     def go(client, page=None):
-        client.user.set_password(PASSWORD)
+        client.user.password = hashed
         client.user.save()
         session = Client(server.url, "none")
         del session.headers["Authorization"]

@@ -253,3 +253,11 @@ def test_the_doctor_goes_on_when_nothing_answers(fresh):
     found = doctor(fresh, AIDE_CA_FILE="ca.pem", AIDE_PUBLIC_URL=f"https://127.0.0.1:{free_port()}", **env)
     assert {line.split(":")[0] for line in found("fault").splitlines()} == {"database", "broker", "mail", "proxy", "ca"}
     assert all(text in found("warning") for text in ("audit: Not checked", "cannot be reached", "not trusted"))
+
+
+@pytest.mark.parametrize("installation", ["empty"], indirect=True)
+def test_first_use_makes_the_schema_that_the_migrations_do(installation, server):
+    installation.run("up", "--only", "setup")
+    indexes = "SELECT tablename, count(*) FROM pg_indexes WHERE indexname NOT LIKE '%hnsw%' GROUP BY 1 ORDER BY 1"
+    statement = indexes if SERVER_URL else "SELECT tbl_name, count(*) FROM sqlite_master GROUP BY 1 ORDER BY 1"
+    assert sql(installation, statement) == sql(server, statement)

@@ -116,7 +116,7 @@ def test_an_outside_server_is_reached_through_the_proxy(provider, own, monkeypat
         async with httpx2.AsyncClient(transport=connections._guarded(Client())) as client:
             await client.get(own.url)
 
-    monkeypatch.setattr(connections, "proxy_for", outside)
+    monkeypatch.setattr("aide.core.http.proxy_for", outside)
     loop.wait(ask())
     assert [request["headers"]["Host"] for request in provider.requests] == [httpx2.URL(own.url).netloc.decode()]
 

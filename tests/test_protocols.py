@@ -122,7 +122,7 @@ def test_mcp_serves_apps_tools_and_knowledge(company, mode):
     conversation = call("app__bot", message="first").structured_content["conversation"]
     assert "first" in call("app__bot", message="second", conversation=conversation).content[0].text
     wrong = call("app__bot", message="\0")
-    assert (wrong.is_error, wrong.content[0].text) == (True, "message: Value error, it holds a NUL character")
+    assert (wrong.is_error, wrong.content[0].text) == (True, "message: it holds a NUL character")
 
 
 def test_mcp_offers_only_what_the_token_may_use(company):

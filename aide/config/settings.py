@@ -58,7 +58,7 @@ ASSETS = _package if (_package / "templates").is_dir() else _package.parent  # a
 DEBUG = False
 SECRET_KEY, *SECRET_KEY_FALLBACKS = [env("SECRET_KEY")] if env("SECRET_KEY") else _kept_keys(HOME / "secret.key")
 SECRET_KEY_FALLBACKS += env("OLD_SECRET_KEYS").split()
-PUBLIC_URL = env("PUBLIC_URL", "http://127.0.0.1:8000").rstrip("/")
+PUBLIC_URL = env("PUBLIC_URL", os.environ.get("_AIDE_ADDRESS", "http://127.0.0.1:8000")).rstrip("/")
 CSRF_TRUSTED_ORIGINS, TRUSTED_PROXIES = [PUBLIC_URL] * bool(env("PUBLIC_URL")), env_list("TRUSTED_PROXIES")
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
 PROXY_URL, CA_FILE, GRACE_SECONDS = env("PROXY_URL"), env("CA_FILE"), float(env("GRACE_SECONDS", "5"))

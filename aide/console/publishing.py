@@ -12,6 +12,7 @@ from aide.console.base import DefinitionAdmin, TokenAdmin, folded, links
 from aide.console.forms import usable
 from aide.console.site import site, url
 from aide.core.access import require
+from aide.core.cache import per_generation
 from aide.core.models import Category, Snapshot
 from aide.evals import reviews
 from aide.publishing.models import App, AppToken, difference
@@ -44,6 +45,11 @@ class AppForm(forms.ModelForm):
         super().__init__(*args, **kwargs)
         if (field := self.fields.get("target")) and not field.valid_value(target := self.instance.target):  # type: ignore[attr-defined]
             field.choices = [(target, target), *targets()]  # type: ignore[attr-defined]
+
+
+@per_generation
+def _current(key: str) -> bool:
+    return App.named(key).publish
 
 
 @admin.register(App, site=site)
@@ -90,7 +96,7 @@ class Apps(DefinitionAdmin):
     def state(self, app: App) -> str:
         if not app.published:
             return _("Draft")
-        return str(app.published) if app.publish else _("%s, with unpublished changes") % app.published
+        return str(app.published) if _current(app.key) else _("%s, with unpublished changes") % app.published
 
     def open_to(self, app: App) -> str:
         return (

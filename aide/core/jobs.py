@@ -18,6 +18,7 @@ from django.utils.module_loading import import_string
 from aide.core import leases
 from aide.core.access import acting_as
 from aide.core.models import Job
+from aide.sdk import Failure
 
 log = logging.getLogger(__name__)
 # Fewer than the worker has threads, so that a backlog never holds up the tick.
@@ -88,12 +89,13 @@ def _run(job: Job) -> None:
     else:
         try:
             job_type.run(job.argument)
-        except Exception:
-            log.exception("Job %s(%s) failed", job.name, job.argument)
+        except Exception as error:
+            known = error.message if isinstance(error, Failure) else None
+            log.error("Job %s(%s) failed. %s", job.name, job.argument, known or "", exc_info=not known)
             if job.attempts < leases.MAX_ATTEMPTS:
                 mine.update(holder="", lease_until=timezone.now() + timedelta(seconds=2**job.attempts))
                 return
-            job_type.give_up(job.argument, "An unexpected error stopped it. The server's log has the details.")
+            job_type.give_up(job.argument, known or "An unexpected error stopped it. The server's log has the details.")
     mine.delete()
 
 

@@ -6,8 +6,11 @@ from contextlib import contextmanager
 from django.conf import settings
 from django.core.files import locks
 from django.core.management import call_command
+from django.core.management.sql import emit_pre_migrate_signal
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
+from django.db.migrations.recorder import MigrationRecorder
 from django.utils.crypto import get_random_string
 
 from aide.core import audit, db
@@ -30,11 +33,29 @@ def _alone() -> Iterator[None]:
             yield
 
 
+def create_schema(migrations: list[tuple[str, str]]) -> None:
+    """In an empty database, makes the tables that those migrations would leave, and records them as applied.
+
+    Applying them takes ten times as long: Django remakes every model that a step is related to, and all have a tenant.
+    """
+    emit_pre_migrate_signal(0, False, connection.alias)
+    state, recorder = MigrationLoader(None).project_state(migrations), MigrationRecorder(connection)
+    with connection.constraint_checks_disabled(), transaction.atomic():
+        with connection.schema_editor() as editor:
+            for model in state.apps.get_models():
+                if model._meta.can_migrate(connection):
+                    editor.create_model(model)
+        for app, name in migrations:
+            recorder.record_applied(app, name)
+
+
 def prepare() -> None:
     """Makes the schema, the default tenant and a superuser without a password, where they are missing."""
     with _alone():
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            if not executor.loader.applied_migrations:
+                create_schema(list(executor.loader.graph.nodes))
             call_command("createcachetable", verbosity=0)
             call_command("migrate", verbosity=0, skip_checks=True)
         if not User.unscoped.filter(is_superuser=True).exists():

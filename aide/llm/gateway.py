@@ -36,7 +36,8 @@ def _metered(model: Deployment, meter: Meter, sent: Sequence[str]) -> Iterator[_
         if failure.fatal:  # not the provider's
             raise
         key = model.plugin.endpoint.api_key
-        cause = failure.message.replace(key, "***") if len(key) > 7 else failure.message
+        cause = failure.message.replace(f"Bearer {key}", "Bearer ***") if key else failure.message
+        cause = cause.replace(key, "***") if len(key) > 7 else cause  # a shorter one may be a word
         message = f"Model '{model.name}' failed: {cause}"
         answer = 429 if failure.retry_after else max(failure.status, 502)
         raise Failure(message, failure.code, answer, failure.transient, failure.retry_after) from None

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db.models import Q, QuerySet
+from django.utils.translation import gettext as _
 
 from aide.core import mail
 from aide.core.access import current
@@ -21,7 +22,7 @@ def open_ones(pauses: QuerySet[Pause]) -> QuerySet[Pause]:
 
 
 def user_of(owner: str) -> User | None:
-    kind, _, pk = owner.partition(":")
+    kind, pk = owner.partition(":")[::2]
     return User.unscoped.filter(pk=pk).first() if kind == "user" else None
 
 
@@ -32,10 +33,10 @@ def _usernames() -> dict[str, str]:
 
 
 def who(owner: str) -> str:
-    kind, _, rest = owner.partition(":")
+    kind, rest = owner.partition(":")[::2]
     if kind == "user" or not owner:
-        return _usernames().get(rest, "A deleted user")
-    return f"{rest.partition(':')[2]} (app token)".strip() if kind == "app" else "The platform"
+        return _usernames().get(rest, _("A deleted user"))
+    return f"{rest.partition(':')[2]} (app token)".strip() if kind == "app" else _("The platform")
 
 
 def inbox() -> list[Json]:

@@ -12,7 +12,6 @@ from pydantic import Field, SecretStr
 
 from aide import registry, sdk
 from aide.core import loop
-from aide.core.http import proxy_for
 from aide.sdk import Configured, Failure, Http, Json
 
 IDLE_SECONDS, CONNECT_SECONDS, MAX_TOOLS = 600, 30, 2000
@@ -92,6 +91,8 @@ Transports = registry.Classes[Configured]("", "MCP transport", Remote, Events, P
 def _guarded(http: Http) -> Any:
     """The SDK needs its own HTTP library, so that is made to dial only an address that the guard has passed."""
     import httpx2
+
+    from aide.core.http import proxy_for
 
     class Transport(httpx2.AsyncHTTPTransport):
         async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:

@@ -86,7 +86,7 @@ async function open(entity: Entity): Promise<void> {
 /** Before any search: a few entities, with their nearest neighbours. */
 async function overview(entities: Entity[]): Promise<void> {
   const found = await Promise.all(entities.map(({ id }) => ask({ id })));
-  graph.elements().remove();
+  if (chosen) return; // one was opened meanwhile
   for (const [i, { neighbours }] of found.entries()) join(entities[i] as Entity, neighbours.slice(0, FIRST_OPENED));
   arrange("cose");
 }

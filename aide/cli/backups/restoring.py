@@ -12,14 +12,11 @@ from typing import Any
 from django.core.files import File
 from django.core.files.storage import default_storage
 from django.core.management import call_command
-from django.core.management.color import no_style
-from django.core.management.sql import emit_pre_migrate_signal
 from django.db import DataError, connection, transaction
-from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Count
 
 from aide.cli.backups import archive, tables
-from aide.core import db
+from aide.core import db, setup
 from aide.core.models import Role
 from aide.knowledge import hnsw
 from aide.knowledge.models import Index
@@ -65,14 +62,6 @@ def _checks_first(execute: Any, sql: str, *rest: Any) -> Any:
     return execute(sql, *rest)
 
 
-def _migrate(targets: list[tuple[str, str]] | None = None) -> None:
-    executor = MigrationExecutor(connection)
-    wanted = {key for target in targets or () for key in executor.loader.graph.forwards_plan(target)}
-    plan = executor.migration_plan(executor.loader.graph.leaf_nodes())
-    with connection.execute_wrapper(_checks_first):
-        executor.migrate([], [step for step in plan if not targets or (step[0].app_label, step[0].name) in wanted])
-
-
 def _put(name: str, pieces: Iterator[str], undo: ExitStack) -> None:
     """The same file may be there already, when only the database is new."""
     with tempfile.TemporaryFile() as draft:
@@ -94,9 +83,7 @@ def restore(path: Path, heading: Json) -> None:
     with ExitStack() as undo:
         with connection.constraint_checks_disabled(), transaction.atomic():
             _clear()
-            emit_pre_migrate_signal(0, False, connection.alias)
-            _migrate(migrations)
-            connection.ops.execute_sql_flush(connection.ops.sql_flush(no_style(), list(models)))  # what they seeded
+            setup.create_schema(migrations)
             for section, lines in archive.sections(path):
                 if "file" in section and section["file"] not in dropped:
                     _put(section["file"], lines, undo)
@@ -107,10 +94,10 @@ def restore(path: Path, heading: Json) -> None:
                         raise Failure(f"A row of {table} does not fit: {str(error).splitlines()[0]}") from None
             connection.check_constraints()
             tables.count_on_from(heading["last_ids"])
-            _migrate()
+            with connection.execute_wrapper(_checks_first):
+                call_command("migrate", verbosity=0, skip_checks=True)
             tables.count_on_from(heading["last_ids"])  # SQLite forgets a counter when a migration remakes its table
             call_command("createcachetable", verbosity=0)
-            call_command("migrate", verbosity=0, skip_checks=True)  # adds the permissions of newer models
             Index.unscoped.update(graphed="")
             large = Index.unscoped.alias(vectors=Count("embeddings")).filter(vectors__gte=hnsw.FROM_VECTORS)
             large.update(added=hnsw.FROM_VECTORS)  # so that a worker builds their HNSW indexes

@@ -1,3 +1,4 @@
+import os
 from typing import Any
 
 from django.conf import settings
@@ -43,6 +44,8 @@ class Command(base.Command):
             ]
             lines += [f"  Data     {settings.HOME}"]
             settings.ALLOWED_HOSTS.append(shown)
+            if not settings.CSRF_TRUSTED_ORIGINS:  # no public address was given
+                settings.PUBLIC_URL = os.environ["_AIDE_ADDRESS"] = address
         connection.close()
 
         def announce() -> None:
