@@ -92,9 +92,11 @@ def add(
     suffix, hashed = suffix_of(f"file{suffix}" if suffix else name), hashlib.sha256()
     for block in content.chunks():
         hashed.update(block)
-    alike = dataset.documents.filter(knowledge=dataset.knowledge_id, name=name, digest=hashed.hexdigest(), **fields)
-    if not again and (same := alike.filter(visibility.readable()).exclude(status="failed").defer("text").first()):
-        return same
+    alike = Document.objects.filter(knowledge=dataset.knowledge_id, name=name, digest=hashed.hexdigest())
+    if not again and alike.exists():  # so that its file is not stored for nothing
+        usable = alike.filter(visibility.readable(), dataset=dataset, **fields).exclude(status="failed")
+        if same := usable.defer("text").first():
+            return same
     file = default_storage.save(f"documents/{dataset.tenant_id}/{uuid.uuid4().hex}", content)
     try:
         with transaction.atomic():

@@ -63,7 +63,7 @@ class Steps:
             if interrupted and effect == "once":
                 message = f"Step '{name}' was interrupted, and may have taken effect. Check, then retry the run."
                 raise Failure(message, "unfinished_effect")
-            if effect == "once" or kind in METERED:  # neither may happen without the lease
+            if effect == "once" or (kind in METERED and checkpoint):  # neither may happen without the lease
                 await journal.flush()
             output, span.status = plain(await body(self._inside(span))), "succeeded"
             span.output = None if self.shared.get("unrecorded") else output  # it is made from documents, for nobody
