@@ -12,7 +12,7 @@ from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
 from aide.knowledge import parsing
-from aide.sdk import Failure
+from aide.sdk import Failure, decode
 from aide_parsers import guards
 
 
@@ -249,3 +249,8 @@ def test_text_boxes_and_footnotes_are_read():
         "word/footnotes.xml": part("footnotes", f'<w:footnote w:id="2">{line("Noted", "")}</w:footnote>'),
     }
     assert read(".docx", zipped(files)) == "Text[1]\n\nBoxed\n\n1. Noted"
+
+
+def test_a_short_japanese_table_is_decoded():
+    table = "商品,価格\r\nりんご,120\r\n髙級茶,3000\r\n"
+    assert decode(table.encode("cp932")) == table

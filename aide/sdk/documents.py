@@ -63,8 +63,9 @@ def decode(data: bytes) -> str:
     import chardet
 
     found = chardet.detect(data, max_bytes=len(data) or 1, no_match_encoding=None)
-    if found["encoding"] and found["confidence"] < 0.05:  # a word or two fit many, so choose among our users' own
-        found = chardet.detect(data, include_encodings=("utf-8", "gb18030", "big5", "cp1252"), no_match_encoding=None)
+    if found["encoding"] and found["confidence"] < 0.05:  # a word or two fit many, so choose among the usual ones
+        usual = ("utf-8", "gb18030", "big5", "cp932", "cp1252")
+        found = chardet.detect(data, include_encodings=usual, no_match_encoding=None)
     try:
         return data.decode(found["encoding"] or "")
     except (LookupError, UnicodeError):
