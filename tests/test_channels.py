@@ -365,7 +365,8 @@ def test_the_console_adds_a_channel_and_shows_its_webhook_and_its_trouble(compan
     im.post(im.event("hi", "m1"))
     channel, session = settled(company)[0].channel, sign_in(admin := company.member("administrator"))
     page = session.get(url(Channel, "change", channel.pk)).text
-    assert [text in page for text in (channel.webhook, "200: missing_scope", SECRET)] == [True, True, False]
+    webhook = f"{company.server.url}/api/im/{company.tenant.key}/im"
+    assert [text in page for text in (webhook, "200: missing_scope", SECRET)] == [True, True, False]
     form = {f"setting_{name}": value for name, value in (im.settings | {"url": im.fields["url"]}).items()}
     form |= {"key": "second", "app": channel.app_id, "people-TOTAL_FORMS": 1, "people-INITIAL_FORMS": 0}
     form |= {"people-0-account": "U1", "people-0-user": admin.user.pk}

@@ -189,14 +189,15 @@ def test_an_invitation_sets_a_password_once(web, company, mailbox):
     assert session.get(shown[0]).status_code == 410
 
 
-def test_a_reset_is_mailed_with_the_public_address_and_tells_nothing(server, company, mailbox, settings):
-    user, session, passwordless = person(company), Visitor(server.url), company.member().user
+def test_a_reset_is_mailed_with_the_public_address_and_tells_nothing(server, company, mailbox):
+    other_name = server.url.replace("127.0.0.1", "localhost")
+    user, session, passwordless = person(company), Visitor(other_name), company.member().user
     User.unscoped.filter(pk=passwordless.pk).update(email="sso@example.com", password="!")
     asked = ("nobody@example.com", passwordless.username, user.email.upper())
     assert {session.submit("/login/reset/", who=who).headers["location"] for who in asked} == {"/login/"}
     link = link_in(until(lambda: mailbox)[0])
     assert [each["To"] for each in mailbox] == [user.email]
-    assert f"http://{link.netloc}" == settings.PUBLIC_URL != server.url
+    assert f"http://{link.netloc}" == server.url
     session.submit(link.path, new_password1=NEW, new_password2=NEW)
     assert session.sign_in(user, NEW).status_code == 302
 

@@ -75,12 +75,15 @@ def _prepare(document: Document, parsed: Parsed) -> list[Chunk]:
 
 def _carry_over(document: Document, made: list[Chunk]) -> None:
     """A passage that comes out the same keeps what people did to it."""
-    marked = document.chunks.exclude(enabled=True, questions="", original="")
-    before = {row["original"] or row["text"]: row for row in marked.values("original", "text", "enabled", "questions")}
-    if lost := {row["original"] for row in before.values()} - {"", *(chunk.text for chunk in made)}:
+    marked = list(document.chunks.exclude(enabled=True, questions="", original="").defer("terms"))
+    flags = {old.original or old.text: (old.enabled, old.questions) for old in marked}
+    edits = {(old.heading, old.original): old.text for old in marked if old.original}
+    if lost := edits.keys() - {(chunk.heading, chunk.text) for chunk in made}:
         document.warnings = [*document.warnings, f"Edited passages that the file has now replaced: {len(lost)}."]
     for chunk in made:
-        vars(chunk).update(before.get(chunk.text, ()))
+        chunk.enabled, chunk.questions = flags.get(chunk.text, (True, chunk.questions))
+        if edited := edits.get((chunk.heading, chunk.text)):
+            chunk.original, chunk.text = chunk.text, edited
 
 
 def _ingest_lines(upload: QuerySet[Document], parent: Document, rows: dict[str, tuple[str, str]]) -> None:
