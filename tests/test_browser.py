@@ -9,6 +9,7 @@ expect.set_options(timeout=20_000)
 
 def ask(page, text):
     page.get_by_label("Message").fill(text)
+    page.wait_for_load_state()  # after a link, the box is there before the script
     page.get_by_label("Message").press("Enter")
 
 
