@@ -16,7 +16,7 @@ interface Found {
 }
 
 const MOST = 120;
-const FIRST_OPENED = 5;
+const FIRST_NEIGHBOURS = 3;
 const finder = byId<HTMLFormElement>("finder");
 const color = getComputedStyle(finder).color;
 const graph = cytoscape({
@@ -83,11 +83,11 @@ async function open(entity: Entity): Promise<void> {
   show(await ask({ id: entity.id }), entity);
 }
 
-/** Before any search: a few entities, with their nearest neighbours. */
+/** Before any search: the listed entities, with their nearest neighbours. */
 async function overview(entities: Entity[]): Promise<void> {
   const found = await Promise.all(entities.map(({ id }) => ask({ id })));
   if (chosen) return; // one was opened meanwhile
-  for (const [i, { neighbours }] of found.entries()) join(entities[i] as Entity, neighbours.slice(0, FIRST_OPENED));
+  for (const [i, { neighbours }] of found.entries()) join(entities[i] as Entity, neighbours.slice(0, FIRST_NEIGHBOURS));
   arrange("cose");
 }
 
@@ -96,7 +96,7 @@ async function search(): Promise<void> {
   const [first, second] = found.neighbours;
   show(found);
   if (first && !second) await open(first);
-  else if (first && !finder.q.value) await overview(found.neighbours.slice(0, FIRST_OPENED));
+  else if (first && !finder.q.value) await overview(found.neighbours);
 }
 
 async function mend(into: string): Promise<void> {
