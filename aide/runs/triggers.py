@@ -12,7 +12,7 @@ from aide.core.jobs import JobType
 from aide.core.models import Definition
 from aide.runs import lifecycle, targets
 from aide.runs.models import Run, RunTotal
-from aide.sdk import Failure, Json, NotFound
+from aide.sdk import Failure, Json
 
 
 def owner(source: Definition, cause: str) -> str:
@@ -36,9 +36,9 @@ def log(source: Definition) -> QuerySet[Run]:
 def _scheduled(argument: str) -> None:
     """A run that is refused is stored as failed, so that somebody sees why."""
     ref, _, due = argument.partition(" ")
-    try:
-        source: Any = Definition.find(ref)
-    except NotFound:
+    kind, _, key = ref.partition("/")
+    source: Any = Definition.kinds()[kind].objects.filter(key=key).select_related("tenant").first()
+    if source is None:
         return
     target, input = source.scheduled_run()
     try:
