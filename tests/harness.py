@@ -25,7 +25,8 @@ ROOT = Path(__file__).parent.parent
 SITE = ROOT / "tests/site"
 # The suite never writes to this database: it makes and drops its own on the same server.
 SERVER_URL = os.environ.get("AIDE_DATABASE_URL")
-INHERITED = {k: v for k, v in os.environ.items() if not k.startswith("AIDE_") or k == "AIDE_REDIS_URL"}
+# The tests' own Django settings stay out of the servers, where they would hide queries made on the event loop.
+INHERITED = {k: v for k, v in os.environ.items() if not k.startswith(("AIDE_", "DJANGO_")) or k == "AIDE_REDIS_URL"}
 
 
 def free_port():

@@ -8,9 +8,11 @@ expect.set_options(timeout=20_000)
 
 
 def ask(page, text):
-    page.get_by_label("Message").fill(text)
-    page.wait_for_load_state()  # after a link, the box is there before the script
-    page.get_by_label("Message").press("Enter")
+    """`page` may be a frame. After a link, the box is there before the script that listens to it."""
+    box = page.get_by_label("Message")
+    until(lambda: box.evaluate("() => document.readyState") == "complete")
+    box.fill(text)
+    box.press("Enter")
 
 
 def test_the_demo_answers_with_a_citation(installation, page):
