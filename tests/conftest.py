@@ -44,6 +44,7 @@ def server(django_db_blocker):
     django_db_blocker.unblock()
     yield SHARED.up()
     print(SHARED.log.read_text())
+    SHARED.check_logs()
 
 
 @pytest.fixture
@@ -75,7 +76,10 @@ def installation(request):
     yield (
         fresh := Installation(getattr(request, "param", "") == "empty", lease_seconds="2", allowed_networks="localhost")
     )
-    fresh.remove()
+    try:
+        fresh.check_logs()
+    finally:
+        fresh.remove()
 
 
 class Company:

@@ -117,6 +117,11 @@ class Installation:
             self.process.terminate()
             self.process.wait()
 
+    def check_logs(self):
+        """A query on the event loop is a fault, even where its error was caught and the test went on."""
+        for log in self.home.glob("*.log"):
+            assert "SynchronousOnlyOperation" not in log.read_text(), log.read_text()[-20_000:]
+
     def remove(self):
         self.stop()
         if SERVER_URL:

@@ -20,7 +20,7 @@ from test_intents import attendant
 
 from aide.console.site import url
 from aide.core.models import Group, Job
-from aide.messaging import answering, replies
+from aide.messaging import replies
 from aide.messaging.models import Channel, Delivery
 from aide.runs.models import Run
 from aide.sdk import Failure
@@ -313,11 +313,10 @@ def test_a_failed_or_paused_run_gets_a_reply(company, provider, im):
     im.sent.clear()
     im.say("hi")
     run = member.ok("GET", f"/api/run/{Run.unscoped.filter(tenant=company.tenant).first().pk}")
-    for _ in range(3):
+    for count in (2, 3):
         settled(company)
-        answering.sweep()
-        settled(company)
-        run = member.resume(run, approved=True).json() if run["pause"] else run
+        run = member.resume(run, approved=True).json()
+        until(lambda count=count: len(im.sent) == count)
     assert [im.text(sent).split()[0] for sent in im.sent] == ["One", "Two", "Three"]
     assert settled(company)[-1].message is None
 

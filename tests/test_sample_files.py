@@ -6,6 +6,7 @@ import openpyxl
 import pytest
 
 from aide.evals.samples import in_file
+from aide.sdk import Failure
 
 
 def behind_a_cover_sheet():
@@ -26,3 +27,9 @@ FILES = {
 @pytest.mark.parametrize("how", FILES)
 def test_each_gives_the_same_sample(how):
     assert list(in_file(FILES[how]).values()) == [{"input": "Days?", "expected": "10"}]
+
+
+def test_a_column_that_may_hold_the_answers_is_not_dropped():
+    assert in_file(b"id,question,answer\n7,Days?,10") == {2: {"input": "Days?", "expected": "10"}}
+    with pytest.raises(Failure, match="'Right reply' is not known"):
+        in_file(b"question,Right reply\nDays?,10")

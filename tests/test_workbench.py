@@ -177,7 +177,9 @@ def test_the_widget_on_another_site_forgets_the_last_person(server, company, pro
     page.evaluate("identity => [aide.identify(identity), aide.ask('as Alice')]", signed("alice"))
     expect(frame.locator(".answer .text")).to_have_text("For Alice")
     for identity, titles in [(signed("bob"), []), (None, ["as a guest"]), (signed("alice"), ["as Alice"])]:
-        with page.expect_response("**/conversations?*") as listed:
+        with page.expect_response(
+            lambda r, old=page.frames: "/conversations?" in r.url and r.frame not in old
+        ) as listed:
             page.evaluate("identity => aide.identify(identity)", identity)
         assert [row["title"] for row in listed.value.json()["results"]] == titles
         expect(frame.locator(".answer")).to_have_count(0)

@@ -29,6 +29,7 @@ from aide.core.access import can, can_some, current, permitted, use
 from aide.core.fields import KeysField, PairsField
 from aide.core.models import AuditEntry
 from aide.core.secrets import SecretField
+from aide.sdk import Failure
 
 # Unfold's own "datasets", which we do not use, would take over any form with a field of that name.
 del DatasetModelAdminMixin.changeform_view
@@ -198,7 +199,17 @@ class Admin(Guarded, ModelAdmin):
             if rows is not None and (getattr(rows.model, "FROZEN", None) is not None or rows.model.granted_by()):
                 bound = type(obj).objects.filter(pk=obj.pk).values(name) if hasattr(obj, name) else []
                 field.queryset = permitted(use(rows.model), rows) | rows.filter(pk__in=bound)
+        if refusal := vars(request).get("refusal"):
+            form._post_clean = lambda sent: sent.add_error(None, refusal)
         return form
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        """What is refused only while it is being saved comes back in its form, as it was typed."""
+        try:
+            return super().changeform_view(request, *args, **kwargs)
+        except Failure as failure:
+            vars(request)["refusal"] = failure.message
+            return super().changeform_view(request, *args, **kwargs)
 
     def _log(self, *args: Any) -> None:
         """The audit log stands in for Django's own, which would keep the titles of erased conversations."""

@@ -49,7 +49,12 @@ def in_file(data: bytes) -> dict[int, Any]:
     elif text.lstrip().startswith("{"):
         rows = {n: _json(line, f"Row {n}") for n, line in enumerate(StringIO(text, None), 1) if line.strip()}
     else:
-        rows = SHEET.read(text)[0]
+        rows, unknown = SHEET.read(text)
+        if unknown and not any(row.keys() & {"expected", "tools", "documents"} for row in rows.values()):
+            cause = (
+                f"The column '{unknown[0]}' is not known. If it holds the answers, name it `expected`; else remove it."
+            )
+            raise Failure(cause, status=422)
         return {n: {column: _structured(n, column, cell) for column, cell in row.items()} for n, row in rows.items()}
     return {
         n: {SHEET.column(k) or k: v for k, v in row.items() if v is not None} if isinstance(row, dict) else row

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 from aide.llm.catalog import Deployment
 from aide.llm.models import Usage
 from aide.llm.routing import texts_in
-from aide.sdk import Delta, Failure, Json, Reply, Tokens, ToolCall, as_text, estimate
+from aide.sdk import Delta, Failure, Json, Reply, Tokens, ToolCall, as_text, estimate, without
 
 if TYPE_CHECKING:
     import numpy as np
@@ -35,10 +35,7 @@ def _metered(model: Deployment, meter: Meter, sent: Sequence[str]) -> Iterator[_
     except Failure as failure:
         if failure.fatal:  # not the provider's
             raise
-        key = model.plugin.endpoint.api_key
-        cause = failure.message.replace(f"Bearer {key}", "Bearer ***") if key else failure.message
-        cause = cause.replace(key, "***") if len(key) > 7 else cause  # a shorter one may be a word
-        message = f"Model '{model.name}' failed: {cause}"
+        message = f"Model '{model.name}' failed: {without(failure.message, model.plugin.endpoint.api_key)}"
         answer = 429 if failure.retry_after else max(failure.status, 502)
         raise Failure(message, failure.code, answer, failure.transient, failure.retry_after) from None
     finally:

@@ -15,7 +15,19 @@ from aide.sdk.models import ChatMessage, Delta, Embeddings, Endpoint, ModelProvi
 from aide.sdk.nodes import Flow, Node
 from aide.sdk.runs import Attached, Context, Effect, Files, Json, Offer, Remembered, Retrieval, Strategy, Task
 from aide.sdk.sources import Content, Item, Source
-from aide.sdk.text import as_cell, as_key, as_text, clipped, estimate, folded, json_in, matches, mentions, quoted
+from aide.sdk.text import (
+    as_cell,
+    as_key,
+    as_text,
+    clipped,
+    estimate,
+    folded,
+    json_in,
+    matches,
+    mentions,
+    quoted,
+    without,
+)
 from aide.sdk.tools import Function, Imported, Importer, ImportHost, RunHook, ToolType
 
 __all__ = [
@@ -98,4 +110,5 @@ __all__ = [
     "ranked",
     "record",
     "scaled",
+    "without",
 ]

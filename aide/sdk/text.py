@@ -29,6 +29,17 @@ def quoted(tag: str, text: str) -> str:
     return f"<{tag}>\n" + re.sub(rf"(?i)<(?=\s*/?\s*{tag})", "&lt;", text) + f"\n</{tag}>"
 
 
+def without(value: Any, *secrets: str) -> Any:
+    """For what a server answers, since some repeat the request."""
+    if isinstance(value, dict):
+        return {without(name, *secrets): without(each, *secrets) for name, each in value.items()}
+    if isinstance(value, list):
+        return [without(each, *secrets) for each in value]
+    for secret in (secret for secret in secrets if len(secret) > 3 and secret in str(value)):
+        value = str(value).replace(secret, "***")
+    return value
+
+
 def json_in(text: str) -> Any:
     """The JSON that a model wrote, with or without a fence or words around it."""
     for start in [0, *(match.start() for match in re.finditer(r"[{\[]", text))][:20]:

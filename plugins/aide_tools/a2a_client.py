@@ -10,8 +10,8 @@ from a2a import types
 from a2a.client import ClientConfig, create_client
 from google.protobuf.json_format import MessageToDict, ParseDict
 
-from aide.sdk import Context, Failure, Json
-from aide_tools.http import MAX_BYTES, without
+from aide.sdk import Context, Failure, Json, without
+from aide_tools.http import MAX_BYTES
 
 BUSY = (types.TaskState.TASK_STATE_SUBMITTED, types.TaskState.TASK_STATE_WORKING)
 POLL_SECONDS, CANCEL_SECONDS = 1, 3

@@ -7,7 +7,7 @@ import orjson
 from pydantic import Field, SecretStr, field_validator, model_validator
 
 from aide import sdk
-from aide.sdk import LONG, Context, Effect, Failure, Json, ToolType, as_text, decode, is_transient
+from aide.sdk import LONG, Context, Effect, Failure, Json, ToolType, as_text, decode, is_transient, without
 
 MAX_BYTES = 2 << 20
 
@@ -26,17 +26,6 @@ class Request(sdk.Config):
         if (self.json_body is not None) + bool(self.form) + bool(self.body) > 1:
             raise ValueError("Give only one of json, form and body.")
         return self
-
-
-def without(value: Any, *secrets: str) -> Any:
-    """Some servers repeat the request."""
-    if isinstance(value, dict):
-        return {without(name, *secrets): without(each, *secrets) for name, each in value.items()}
-    if isinstance(value, list):
-        return [without(each, *secrets) for each in value]
-    for secret in (secret for secret in secrets if len(secret) > 3 and secret in str(value)):
-        value = str(value).replace(secret, "***")
-    return value
 
 
 def _pairs(values: Any) -> list[tuple[str, str]]:

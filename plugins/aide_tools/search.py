@@ -5,8 +5,7 @@ import orjson
 from pydantic import Field, SecretStr
 
 from aide import sdk
-from aide.sdk import Context, Effect, Failure, Json, ToolType, is_transient
-from aide_tools.http import without
+from aide.sdk import Context, Effect, Failure, Json, ToolType, is_transient, without
 
 
 class WebSearch(ToolType):

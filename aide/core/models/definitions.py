@@ -133,7 +133,7 @@ class Definition(Audited):
     def linked(self) -> dict[str, list[str]]:
         """The keys, or usernames, in each many-to-many field. One query serves all, since most are empty."""
         found: dict[str, list[str]] = {field.name: [] for field in self._meta.many_to_many}
-        for name, key in sorted(db.query(_links(type(self)), [self.pk] * len(found))) if found else ():
+        for name, key in sorted(db.query(_links(type(self)), [self.pk] * len(found))) if found and self.pk else ():
             found[name].append(key)
         return found
 
