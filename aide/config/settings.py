@@ -171,6 +171,7 @@ if env("DATABASE_URL"):
     if DATABASES["default"]["ENGINE"] != "django.db.backends.postgresql":
         raise SystemExit("AIDE_DATABASE_URL must be a postgresql:// address.")
     DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {"min_size": 1, "max_size": 20, "timeout": 10}
+    DATABASES["default"]["OPTIONS"]["prepare_threshold"] = 5  # see aide.core.db.query
 
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [("aide", ASSETS / "static/dist")]

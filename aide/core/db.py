@@ -3,14 +3,16 @@
 import asyncio
 import contextvars
 import hashlib
+import itertools
 import os
+import re
 import select
 import time
 import uuid
 from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 import orjson
@@ -18,6 +20,7 @@ from django.db import Error, InterfaceError, OperationalError, connections, mode
 
 T = TypeVar("T")
 MAX_PARAMETERS = 30_000  # SQLite allows 32,766 in a statement
+MAX_PREPARED = 500  # parameters; PostgreSQL keeps each plan in every connection
 _readers = ThreadPoolExecutor(4, "db-read")
 _views = ThreadPoolExecutor(4, "db-view")
 _writer = ThreadPoolExecutor(1, "db-write")
@@ -81,11 +84,28 @@ def view(fn: Callable[..., T], *args: Any) -> asyncio.Future[T]:
     return _submit(_views, fn, *args)
 
 
+@lru_cache(256)
+def _numbered(sql: str) -> bytes:
+    places = itertools.count(1)
+    return re.sub("%s", lambda _: f"${next(places)}", sql).encode()
+
+
 def query(sql: str, parameters: Sequence[Any]) -> list[tuple]:
-    """For the few hot queries where building the SQL would cost more than running it. Not scoped to a tenant."""
-    with connections["default"].cursor() as cursor:
+    """For the few hot statements where building the SQL would cost more than running it. Not scoped to a tenant.
+
+    PostgreSQL keeps the plans of those that recur, which it cannot do for Django's, whose values are pasted in.
+    """
+    connection = connections["default"]
+    if connection.vendor == "postgresql" and 0 < len(parameters) <= MAX_PREPARED:
+        from psycopg import RawCursor
+
+        with connection.wrap_database_errors:
+            connection.ensure_connection()
+            done = RawCursor(connection.connection).execute(_numbered(sql), parameters)
+            return [] if done.rownumber is None else done.fetchall()
+    with connection.cursor() as cursor:
         cursor.execute(sql, parameters)
-        return cursor.fetchall()
+        return cursor.fetchall() if cursor.description else []
 
 
 @cache
@@ -122,8 +142,7 @@ def upsert(
     for start in range(0, len(rows), size):
         batch = rows[start : start + size]
         values = [f.get_db_prep_save(row[a], connection) if f else row[a] for row in batch for a, f in columns]
-        with connection.cursor() as cursor:
-            cursor.execute(head + ", ".join([row_sql] * len(batch)) + tail, values)
+        query(head + ", ".join([row_sql] * len(batch)) + tail, values)
 
 
 def plain(value: Any) -> Any:
@@ -150,5 +169,4 @@ def insert(model: type[models.Model], columns: Sequence[str], rows: Sequence[Seq
     head, size = f"INSERT INTO {model._meta.db_table} ({', '.join(columns)}) VALUES ", MAX_PARAMETERS // len(columns)
     for batch in (rows[start : start + size] for start in range(0, len(rows), size)):
         places = ", ".join([f"({', '.join(['%s'] * len(columns))})"] * len(batch))
-        with connections["default"].cursor() as cursor:
-            cursor.execute(f"{head}{places} ON CONFLICT DO NOTHING", [value for row in batch for value in row])
+        query(f"{head}{places} ON CONFLICT DO NOTHING", [value for row in batch for value in row])

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -77,7 +77,7 @@ class Governor:
     def price(self, model: Deployment, used: Tokens) -> Decimal:
         return self.converted(*model.cost(used))[0]
 
-    async def reserve(self, model: Deployment, texts: Sequence[str], output: int) -> Callable[[Usage], None]:
+    async def reserve(self, model: Deployment, texts: Iterable[str], output: int) -> Callable[[Usage], None]:
         """Gives what to tell of each request that the call then makes."""
         pots = sorted((pot for each in self.budgets for pot in budgets.pots(each, self.run.owner)), key=lambda p: p.id)
         held = {"tokens": 0, "cost": 0}

@@ -4,8 +4,6 @@ from copy import copy
 from dataclasses import replace
 from typing import Any
 
-from django.db.models import F
-
 from aide.core import db
 from aide.knowledge import visibility
 from aide.knowledge.models import Index, Knowledge
@@ -15,6 +13,8 @@ from aide.runs.context import RunContext
 from aide.sdk import Failure, Link, Scores, Server, ranked, scaled
 
 EMBEDDING_SECONDS = 10  # somebody is waiting, and keywords can answer
+INDEXES = """SELECT i.*, d.knowledge_id AS base FROM knowledge_index i JOIN knowledge_dataset d ON d.id = i.dataset_id
+    WHERE d.knowledge_id IN ({}) AND i.generation > 0"""
 
 
 class Corpus:
@@ -33,9 +33,7 @@ class Corpus:
 
     def views(self) -> list[tuple[Index, Any]]:
         if self._views is None:
-            indexes = Index.objects.filter(dataset__knowledge__in=self.bases, generation__gt=0).annotate(
-                base=F("dataset__knowledge")
-            )
+            indexes = Index.unscoped.raw(INDEXES.format(",".join(str(base.pk) for base in self.bases)))
             self._views = [(index, visibility.view(index, self.filters)) for index in indexes]
         return self._views
 

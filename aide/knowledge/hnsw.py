@@ -1,4 +1,4 @@
-"""Vector search on PostgreSQL: exact while a dataset is small, then by an HNSW index of its own.
+"""Vector search on PostgreSQL, for datasets too large for a process to hold: exact, then by an HNSW index for each.
 
 One index for each dataset and space never has to filter out other tenants' rows, and spares small datasets the cost of
 inserting into a graph.

@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 from django.db import connection
+from django.db.models import BinaryField, Func
 
 from aide.core.terms import TERM
 from aide.knowledge.models import Chunk, Embedding, Index
@@ -15,6 +16,8 @@ from aide.knowledge.models import Chunk, Embedding, Index
 MAX_INDEXES = 256
 MAX_VIEWS = 200
 ROWS_AT_ONCE = 20_000
+# PostgreSQL searches a dataset's vectors itself once they hold more numbers than this, which is 16 MB.
+MAX_NUMBERS = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,10 @@ class Vectors(Segment):
 
     @classmethod
     def load(cls, ids: np.ndarray, blobs: Sequence[bytes]) -> Self:
-        return cls(ids, np.ones(len(ids), bool), np.frombuffer(b"".join(blobs), np.float32).reshape(len(ids), -1))
+        matrix = np.frombuffer(b"".join(blobs), np.float32).reshape(len(ids), -1)
+        if connection.vendor == "postgresql":  # pgvector sends four bytes of size, and then big-endian numbers
+            matrix = matrix[:, 1:].byteswap()
+        return cls(ids, np.ones(len(ids), bool), matrix)
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
@@ -102,8 +108,9 @@ class Mirror:
     removals: int = 0
     space: str = ""
     postings: list[Postings] = field(default_factory=list)
-    # Empty on PostgreSQL, which searches vectors itself.
+    # Empty unless they are `held` here.
     vectors: list[Vectors] = field(default_factory=list)
+    held: bool = False
     # Narrower copies that searches asked for, by what they left out.
     views: dict[Hashable, "Mirror"] = field(default_factory=dict)
 
@@ -135,7 +142,8 @@ class Mirror:
         return asked[self.ids[np.minimum(np.searchsorted(self.ids, asked), len(self.ids) - 1)] == asked].tolist()
 
     def caught_up(self, index: Index) -> "Mirror":
-        chunks, same_space = Chunk.objects.filter(index=index, enabled=True).order_by(), self.space == index.space
+        chunks = Chunk.objects.filter(index=index, enabled=True).order_by()
+        same_space = self.held and self.space == index.space
         postings, vectors = self.postings, self.vectors if same_space else []
         if self.removals != index.removals and postings:
             unchanged = chunks.filter(generation__lte=self.generation)  # an edited one is read again below
@@ -143,11 +151,15 @@ class Mirror:
             postings, vectors = _pruned(postings, existing), _pruned(vectors, existing)
         new = chunks.filter(generation__range=(self.generation + 1, index.generation))
         postings = _extended(postings, Postings, new.values_list("pk", "terms").iterator())
-        if connection.vendor == "sqlite":
-            since = self.generation + 1 if same_space else 0
-            rows = Embedding.objects.filter(index=index, space=index.space, generation__range=(since, index.generation))
-            vectors = _extended(vectors, Vectors, rows.values_list("chunk", "vector").iterator())
-        return Mirror(index.generation, index.removals, index.space, postings, vectors)
+        numbers = sum(s.totals[0] for s in postings) * (index.model or {}).get("size", 0)
+        if connection.vendor == "postgresql" and (index.graphed or numbers > MAX_NUMBERS):
+            return Mirror(index.generation, index.removals, index.space, postings)
+        since = self.generation + 1 if same_space else 0
+        rows = Embedding.objects.filter(index=index, space=index.space, generation__range=(since, index.generation))
+        sent = Func("vector", function="vector_send", output_field=BinaryField())
+        rows = rows.values_list("chunk", sent if connection.vendor == "postgresql" else "vector")
+        vectors = _extended(vectors, Vectors, rows.iterator())
+        return Mirror(index.generation, index.removals, index.space, postings, vectors, held=True)
 
 
 _mirrors: dict[int, Mirror] = {}

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from django.db import connection
+
 from aide.core import db
 from aide.core.access import current
 from aide.knowledge import visibility
@@ -9,7 +11,11 @@ from aide.knowledge.models import Chunk, Mention
 from aide.sdk import Json, place
 
 SELECT = """SELECT c.id, d.readers, d.name, c.heading, c.page, c.text FROM knowledge_chunk c
-    JOIN knowledge_document d ON d.id = c.document_id WHERE c.tenant_id = %s AND c.id IN ({})"""
+    JOIN knowledge_document d ON d.id = c.document_id WHERE c.tenant_id = %s AND c.id {}"""
+AMONG = {
+    "sqlite": "IN (SELECT value FROM json_each('[' || %s || ']'))",
+    "postgresql": "= ANY(string_to_array(%s, ',')::bigint[])",
+}
 BLANK = {"document": "", "heading": "", "page": None, "text": ""}
 
 
@@ -22,7 +28,7 @@ def read(hits: list[Any]) -> list[Any]:
     links = [hit["link"] for hit in hits if "link" in hit]
     ids = ",".join({str(pk) for hit in hits for pk in _ids(hit)} | {str(origin) for origin, _ in links if origin})
     entities = dict(Mention.objects.filter(pk__in=[pk for _, pk in links]).values_list("pk", "name")) if links else {}
-    found = db.query(SELECT.format(ids), [current().tenant_id]) if ids else []
+    found = db.query(SELECT.format(AMONG[connection.vendor]), [current().tenant_id, ids]) if ids else []
     rows: dict[int, Any] = {
         pk: (dict(zip(BLANK, row, strict=True)) if visibility.may_read(readers) else BLANK)
         | ({"restricted": True} if readers else {})

@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from functools import reduce
 
 import numpy as np
-from django.db import connection
 
 from aide.core.terms import TERM, terms
 from aide.knowledge import hnsw, mirror
@@ -88,7 +87,7 @@ def by_vector(
             chosen = [(s, np.isin(s.ids, ids)) for s in segments]
             segments = [Vectors(s.ids[kept], s.alive[kept], s.matrix[kept]) for s, kept in chosen]
         for vector in vectors if view.space == index.space else ():
-            if connection.vendor == "sqlite":
+            if view.held:
                 parts += [(s.ids, (s.matrix @ vector) * s.alive) for s in segments]
             elif len(ids) and (rows := hnsw.nearest(index, vector, depth, ids, len(mirror.of(index).ids))):
                 parts.append((np.array([row[0] for row in rows]), np.array([row[1] for row in rows])))

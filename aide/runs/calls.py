@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Self
 
 from aide.core import db
@@ -73,7 +74,7 @@ class ModelCalls(Hooked):
         masking = self._execution.governor.preferences.mask_for_models and model.plugin.name != "local"
         return masked(value) if masking else value
 
-    async def _meter(self, model: catalog.Deployment, texts: Sequence[str], output: int = 0) -> gateway.Meter:
+    async def _meter(self, model: catalog.Deployment, texts: Iterable[str], output: int = 0) -> gateway.Meter:
         """Reserves what the call may use, and gives what settles it."""
         settle = await self._execution.governor.reserve(model, texts, output)
 
@@ -178,7 +179,7 @@ class Attempt:
         ctx, model, breaker, used = self.ctx, self.model, breakers.of(self.model), Json()
         await breaker.admit(model, patient=not hurried)
         images = [IMAGE for m in messages if isinstance(m["content"], list) for _ in m["content"][1:]]
-        sent = [*routing.texts_in(messages), *images, model.identity, as_text(parameters.get("tools", ""))]
+        sent = chain(routing.texts_in(messages), images, [model.identity], map(as_text, parameters.get("tools", ())))
         settle = await ctx._meter(model, sent, (model.parameters | parameters).get("max_tokens") or USUAL_OUTPUT)
 
         def meter(call: Usage) -> None:

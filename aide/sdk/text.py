@@ -6,6 +6,8 @@ from typing import Any
 
 from aide.sdk.errors import Failure
 
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+
 
 def estimate(text: str) -> int:
     """Tokens, without a tokenizer: one for four Latin letters, and one for each Chinese character."""
@@ -21,7 +23,7 @@ def clipped(text: str, tokens: int) -> str:
 
 
 def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else _encode(value)
 
 
 def quoted(tag: str, text: str) -> str:
