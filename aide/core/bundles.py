@@ -39,18 +39,28 @@ class Change:
 
 def apply(text: str, dry_run: bool = False) -> list[Change]:
     """Creates or updates every object, or none. A field that the bundle leaves out stays as it is."""
-    entries = list(_entries(text))
+    entries, changes = list(_entries(text)), []
     with in_turn():
-        before = [_state(model, key) for model, key, _ in entries]
+        before, written = {(model, key): _state(model, key) for model, key, _ in entries}, []
         for last in (False, True):
-            _write_all(text, [entry for entry in entries if last == entry[0].LAST])
-        changes = []
-        for (model, key, _), old in zip(entries, before, strict=True):
+            due = [entry for entry in entries if last == entry[0].LAST and not _holds(*entry, before[entry[:2]])]
+            _write_all(text, due)
+            written += due
+        for model, key, _ in written:
+            old = before[model, key]
             changed = [name for name, value in _state(model, key).items() if old and repr(old.get(name)) != repr(value)]
             if changed or not old:
                 changes.append(Change(f"{model.KIND}/{key}", "updated" if old else "created", changed))
         transaction.set_rollback(dry_run or not changes)
     return changes
+
+
+def _holds(model: Any, key: str, fields: dict[str, Any], old: dict[str, Any]) -> bool:
+    """Whether it is stored just so already. What an app publishes may have changed earlier in the bundle."""
+    if not old or any(name not in old or repr(old[name]) != repr(value) for name, value in fields.items()):
+        return False
+    require("change", row := model.named(key))
+    return not fields.get("publish") or row.publish
 
 
 def _write_all(text: str, waiting: list[Entry]) -> None:
