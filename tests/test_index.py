@@ -1,6 +1,5 @@
 """Chunks and ranking, against plain references."""
 
-import json
 import math
 import random
 from collections import Counter
@@ -8,11 +7,12 @@ from collections import Counter
 import pytest
 from django.core.files.base import ContentFile
 from django.db import connection
+from harness import until
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aide.core import jobs
-from aide.knowledge import documents, hnsw, mirror, ranking, vectors
+from aide.knowledge import documents, mirror, ranking
 from aide.knowledge.chunking import Cutter
 from aide.knowledge.models import Chunk, Index, Knowledge
 from aide.sdk import Parsed
@@ -50,20 +50,27 @@ def test_a_tables_chunks_repeat_its_header_and_short_text_takes_in_its_surroundi
     assert (pieces[1].text.startswith("See:\n\nword"), pieces[-1].text, pieces[-1].page) == (True, "After", 2)
 
 
-def test_a_narrow_filter_finds_its_few_among_many_vectors(company, monkeypatch):
+def test_a_narrow_filter_finds_its_few_among_many_vectors(company):
     """On PostgreSQL, with the HNSW index in use."""
     api = company.with_knowledge(embedded=True)
-    near = "\n".join(json.dumps({"_id": i, "text": f"apples pears w{i} x{i % 50}"}) for i in range(1500))
-    api.upload("near.jsonl", near)
+    for start in range(0, 20_000, 5000):
+        api.upload(f"{start}.md", "\n".join(f"# w{i}\napples pears x{i % 50}" for i in range(start, start + 5000)))
     api.upload(
         "far.md", "\n".join(f"# far{i}\napples y{i} z{i} q{i} r{i}" for i in range(20)), metadata='{"team": "a"}'
     )
-    monkeypatch.setattr(hnsw, "FROM_VECTORS", 1000)
-    with company.acting():
-        vectors.COMPLETE.run(str(Index.objects.get().pk))
-        assert bool(Index.objects.get().graphed) == (connection.vendor == "postgresql")
+    if connection.vendor == "postgresql":
+        until(lambda: Index.unscoped.get(tenant=company.tenant).graphed, 100)
     assert api.found("apples pears", mode="vector", filters={"team": "a"}) == ["far.md"] * 10
     assert api.search("apples pears w7 x7", mode="vector")["results"][0]["score"] == pytest.approx(1)
+
+
+def test_a_word_that_stands_out_outweighs_vectors_that_are_noise(company, provider):
+    provider.dimensions["embed"] = 3
+    api, chance = company.with_knowledge(embedded=True), random.Random(3)
+    words = lambda: " ".join(f"w{chance.randrange(999)}" for _ in range(chance.randrange(3, 9)))  # noqa: E731
+    api.upload("a.md", "\n".join(f"# n{i}\n{'apples ' * (1 + i % 3)} {words()}" for i in range(200)))
+    best = [api.search(f"apples n{i}", mode="hybrid", k=1)["results"][0]["heading"] for i in range(30)]
+    assert best == [f"n{i}" for i in range(30)]
 
 
 def reference_bm25(texts, query):

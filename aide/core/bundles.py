@@ -56,11 +56,11 @@ def apply(text: str, dry_run: bool = False) -> list[Change]:
 
 
 def _holds(model: Any, key: str, fields: dict[str, Any], old: dict[str, Any]) -> bool:
-    """Whether it is stored just so already. What an app publishes may have changed earlier in the bundle."""
+    """Whether it is stored just so already. Others in the bundle can change what is published, or is the default."""
     if not old or any(name not in old or repr(old[name]) != repr(value) for name, value in fields.items()):
         return False
     require("change", row := model.named(key))
-    return not fields.get("publish") or row.publish
+    return not fields.get("default") and (not fields.get("publish") or row.publish)
 
 
 def _write_all(text: str, waiting: list[Entry]) -> None:

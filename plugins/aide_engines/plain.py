@@ -1,4 +1,4 @@
-from collections import Counter
+import math
 from collections.abc import Sequence
 
 from aide.sdk import Context, Corpus, Engine, Failure, Scores, ranked, scaled
@@ -28,7 +28,16 @@ class Hybrid(Engine):
         except Failure as failure:
             corpus.notices.append(f"Searched by keyword only. {failure.message}")
             return stages
-        rankings, total = [scaled(scores, depth) for scores in stages.values() if scores], Counter[int]()
-        for ranking in rankings:
-            total.update(ranking)
-        return stages | {"hybrid": ranked({chunk: score / len(rankings) for chunk, score in total.items()})}
+        rankings, total = [scaled(scores, depth) for scores in stages.values() if scores], Scores()
+        weights = [1 / _deviation(ranking, depth) for ranking in rankings]
+        for ranking, weight in zip(rankings, weights, strict=True):
+            share = weight / sum(weights)
+            total |= {chunk: total.get(chunk, 0) + share * score for chunk, score in ranking.items()}
+        return stages | {"hybrid": ranked(total)}
+
+
+def _deviation(scores: Scores, depth: int) -> float:
+    """Dividing by it gives standard scores, so a ranking whose best stand out counts for more than a flat one."""
+    count = max(depth, len(scores))  # those that it lacks scored zero
+    mean, square = sum(scores.values()) / count, sum(score * score for score in scores.values()) / count
+    return math.sqrt(max(square - mean * mean, 1 / count))
