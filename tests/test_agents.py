@@ -237,3 +237,13 @@ def test_failover_but_never_after_text(company, provider, trouble, expected):
     provider.script("chat", *steps[trouble]) if trouble in steps else provider.fail("chat", trouble)
     run = company.app.chat()
     assert (run["text"], run["status"]) == (expected, "succeeded" if expected == "spare" else "failed")
+
+
+def test_earlier_results_make_room_and_a_long_one_is_cut(agent, company, provider):
+    company.apply(tools={"long": {"type": "script", "code": "def main(n):\n    return f'page{n} ' * 2000"}})
+    for n in range(5):
+        provider.once("chat", provider.calls(("long", {"n": n})))
+    assert agent(tools=["long"], context_tokens=2000)["status"] == "succeeded"
+    results = [m["content"] for m in provider.sent("chat")[-1]["messages"] if m["role"] == "tool"]
+    assert ("was dropped" in results[0], "page4" in results[-1], "were cut" in results[-1]) == (True, True, True)
+    assert sum(map(len, results)) < 4 * 2000

@@ -28,6 +28,30 @@ def test_the_demo_answers_with_a_citation(installation, page):
     expect(page.locator("details[open]")).to_contain_text("TCP 443")
 
 
+def test_citations_in_other_styles_are_buttons_and_a_form_starts_from_its_defaults(
+    server, company, provider, page, sign_in
+):
+    for name in "ab":
+        company.with_knowledge().upload(f"{name}.md", "pears")
+    provider.script("chat", "Both [1, 2]，这个【2】, not [1, 9].")
+    sign_in(company.member("user"), page)
+    page.goto(f"{server.url}/chat/bot")
+    ask(page, "pears")
+    expect(page.locator(".answer .marker")).to_have_text(["1", "2", "2"])
+
+    fields = {"gift": {"type": "boolean", "default": True}, "size": {"options": ["S", "M"], "default": "M"}}
+    nodes = {"start": {"type": "start"}, "ask": {"type": "human", "prompt": "Which?", "fields": fields}}
+    nodes["say"] = {"type": "answer", "text": "{{ ask.gift }} {{ ask.size }}"}
+    company.apply(
+        workflows={"order": {"nodes": nodes, "edges": ["start -> ask", "ask -> say"]}},
+        apps={"order": {"target": "workflow/order", "public": True, "publish": True}},
+    )
+    page.goto(f"{server.url}/chat/order")
+    ask(page, "hello")
+    page.locator(".pause").get_by_role("button", name="Send").click()
+    expect(page.locator(".answer .text")).to_have_text("true M")
+
+
 def test_streaming_rejoining_and_stop(server, company, provider, page, sign_in):
     provider.script("chat", "**bold** start", more := threading.Event(), " middle", threading.Event())
     sign_in(company.member("user"), page)

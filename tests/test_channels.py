@@ -378,8 +378,7 @@ def test_the_console_adds_a_channel_and_shows_its_webhook_and_its_trouble(compan
     builder = sign_in(company.member("builder"))
     with company.acting():
         mapped = url(Channel, "change", Channel.named("second").pk)
-    builder.post(mapped, data=form | {"enabled": "on"})
-    assert "may change access" in builder.get(mapped).text
+    assert "may change access" in builder.post(mapped, data=form | {"enabled": "on"}).text
     assert not admin.ok("GET", "/api/channel/second/")["enabled"]
 
 

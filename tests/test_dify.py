@@ -172,3 +172,41 @@ def test_a_chat_app_becomes_an_agent(server, company, tmp_path):
         server, company, tmp_path / "old.yml", {"app": {"mode": "chat"}, "model_config": config}
     )
     assert "Speak Chinese {#1}" in company.api.chat(agent="old", inputs={"language": "Chinese"})["text"]
+
+
+def test_a_classifier_a_loop_and_a_list_run(server, company, provider, tmp_path):
+    def add(selector):
+        return {"variable_selector": selector, "operation": "+=", "input_type": "constant", "value": 2}
+
+    classes = [{"id": "a", "name": "Fruit"}, {"id": "b", "name": "Other"}]
+    nodes = {
+        "1": {"type": "start"},
+        "2": {"type": "question-classifier", "classes": classes, "query_variable_selector": ["sys", "query"]},
+        "3": {
+            "type": "loop",
+            "start_node_id": "3s",
+            "loop_variables": [{"label": "n", "var_type": "number", "value_type": "constant", "value": "1"}],
+            "break_conditions": [{"variable_selector": ["3", "n"], "comparison_operator": "≥", "value": "5"}],
+        },
+        "3s": {"type": "loop-start"},
+        "4": {"type": "assigner", "items": [add(["3", "n"])]},
+        "5": {
+            "type": "list-operator",
+            "variable": ["env", "sizes"],
+            "order_by": {"enabled": True, "value": "desc"},
+            "limit": {"enabled": True, "size": 2},
+        },
+        "6": {"type": "answer", "answer": "{{#2.class_name#}} {{#3.n#}} {{#5.result#}} {{#5.last_record#}}"},
+        "7": {"type": "answer", "answer": "No"},
+    }
+    links = [("1", "source", "2"), ("2", "a", "3"), ("2", "b", "7"), ("3s", "source", "4")]
+    links += [("3", "source", "5"), ("5", "source", "6")]
+    graph = {
+        "nodes": [{"id": id, "data": d, "parentId": "3" if id in ("3s", "4") else None} for id, d in nodes.items()],
+        "edges": [dict(zip(("source", "sourceHandle", "target"), link, strict=True)) for link in links],
+    }
+    workflow = {"graph": graph, "environment_variables": [{"name": "sizes", "value": [1, 3, 2]}]}
+    imported(server, company, tmp_path / "more.yml", {"app": {"mode": "advanced-chat"}, "workflow": workflow})
+    for said, text in [("1", "Fruit 5 [3, 2] 2"), ("2", "No")]:
+        provider.script("chat", said)
+        assert company.api.ok("POST", "/api/workflow-execution/", {"workflow": "more", "message": "a"})["text"] == text

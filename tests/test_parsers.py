@@ -8,6 +8,8 @@ import openpyxl
 import pptx
 import pytest
 from PIL import Image, ImageDraw, ImageFont
+from pptx.chart.data import CategoryChartData
+from pptx.enum.chart import XL_CHART_TYPE
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
@@ -149,6 +151,24 @@ def test_slides_are_pages_with_their_groups_and_notes():
     slide.notes_slide.notes_text_frame.text = "Smile"
     parsed = parsing.parse(".pptx", saved(deck))[1]
     assert parsed.paged and parsed.parts == ["# Plan\n\nGrouped\n\nNotes: Smile"]
+
+
+def test_a_slides_table_and_chart_are_tables():
+    deck, data = pptx.Presentation(), CategoryChartData()
+    shapes = deck.slides.add_slide(deck.slide_layouts[6]).shapes
+    grid = shapes.add_table(3, 2, 0, 0, 900, 900).table
+    for at, text in enumerate(["Team", "Name", "Sales", "Ann", "", "Bob"]):
+        grid.cell(*divmod(at, 2)).text = text
+    grid.cell(1, 0).merge(grid.cell(2, 0))
+    data.categories = ["May"]
+    data.add_series("Pears", [7])
+    shapes.add_chart(XL_CHART_TYPE.LINE, 0, 1000, 900, 900, data)
+    text = read(".pptx", saved(deck))
+    assert ("|Sales|Bob|" in text, "|Pears|May|7|" in text) == (True, True)
+
+
+def test_a_web_pages_code_keeps_its_lines():
+    assert read(".html", b"<pre># a<br>  ```b</pre>") == "````\n# a\n  ```b\n````"
 
 
 def test_a_web_page_loses_only_its_navigation():

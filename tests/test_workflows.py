@@ -283,3 +283,20 @@ def test_cron_and_a_signed_webhook_start_runs_once(company, define, calls):
     assert [deliver(key=b"other").status_code, deliver(age=900).status_code] == [401, 401]
     assert deliver().json() == deliver().json()
     until(lambda: calls == ["cron", "hook"])
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{{ start.name[:3] }}",
+        "{% set start = start.name %}{{ start | replace('ie', '') }}",
+        "{% filter replace('x', start.name[0:-2]) %}x{% endfilter %}",
+    ],
+)
+def test_a_variable_has_its_value_wherever_a_template_names_it(define, template):
+    assert define({"name": "string"}, say=node("answer", text=template)).flow(name="Annie")["text"] == "Ann"
+
+
+def test_a_sliced_variable_must_be_upstream_too(define):
+    with pytest.raises(Failure, match="'later', which is not upstream"):
+        define(say=node("answer", text="{{ later.text[:3] }}"), later=node("answer", text="x"))

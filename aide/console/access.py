@@ -103,6 +103,11 @@ class RoleForm(forms.ModelForm):
         help_text="Whoever may change access can give themselves any role.",
     )
 
+    def clean_permissions(self) -> list[str]:
+        """The boxes have an order of their own, which is no change."""
+        chosen, stored = self.cleaned_data["permissions"], self.instance.permissions
+        return stored if set(chosen) == set(stored) else chosen
+
 
 @admin.register(Role, site=site)
 class Roles(DefinitionAdmin):

@@ -17,6 +17,7 @@ from aide.sdk import Failure, Json, as_text
 BUILT_IN = {"range", "dict", "namespace", "debug", "loop", "super", "self", "today", "user"}
 SINGLE = re.compile(r"\s*\{\{((?:(?!\{\{|\}\}).)+)\}\}\s*", re.S)
 TAG = re.compile(r"\{[{%].*?(?:[%}]\}|\Z)", re.S)
+SLICE = re.compile(r"""\[([^][{}'":]*:[^][{}'"]*)\]""")
 # The parser recurses along a chain of operators or branches, and a long one overflows the process's stack.
 MAX_TAG, MAX_BRANCHES = 5000, 1000
 
@@ -45,11 +46,12 @@ def _parseable(template: str) -> str:
 
 @lru_cache(10_000)
 def _names(template: str) -> frozenset[str]:
-    return frozenset(_text.undeclared_variables_in_str(_parseable(template)))
+    """Every word from its first tag to its last. The library's own list lacks what is sliced, or set from itself."""
+    return frozenset(re.findall(r"\w+", _parseable(template)[template.find("{") : template.rfind("}")])) - {"self"}
 
 
 def _scope(template: str, variables: Json) -> Json:
-    """Only what the template names. A request's inputs cannot stand in for `user`."""
+    """Only what the template may name. A request's inputs cannot stand in for `user`."""
     scope = {name: variables[name] for name in _names(template) if name in variables}
     if "today" in _names(template):
         scope.setdefault("today", timezone.localdate().isoformat())
@@ -94,6 +96,10 @@ def fill(value: Any, variables: Json) -> Any:
     return value
 
 
+def _as_index(bounds: re.Match) -> str:
+    return "[0" + "".join(f"+({bound})" for bound in bounds[1].split(":") if bound.strip()) + "]"
+
+
 def paths_in(value: Any) -> set[str]:
     """The variables that a structure's templates use, such as `start.amount`. Raises if one does not parse."""
     if isinstance(value, dict | list | tuple):
@@ -101,7 +107,7 @@ def paths_in(value: Any) -> set[str]:
     if not isinstance(value, str) or "{" not in value:
         return set()
     with _failures():
-        paths = _text.undeclared_variables_in_str(_parseable(value), nested=True)
+        paths = _text.undeclared_variables_in_str(SLICE.sub(_as_index, _parseable(value)), nested=True)
     return {path for path in paths if path.partition(".")[0] not in BUILT_IN}
 
 

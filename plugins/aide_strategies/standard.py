@@ -58,7 +58,7 @@ class Turn:
         reply = await self.loop(messages)
         if agent["output_schema"]:
             reply = await self.structured(messages, reply)
-        if searches and found and not (agent["output_schema"] or re.search(r"\[\d", reply.text)):
+        if searches and found and not (agent["output_schema"] or re.search(r"[\[【]\d", reply.text)):
             self.outputs["unanswered"] = True
         return {**self.outputs, "finish_reason": reply.finish_reason, "text": reply.text}
 

@@ -34,6 +34,9 @@ marked.use({
   ],
 });
 
+// Models also write [1, 2] and 【1】.
+const CITED = /([[【]\d+(?:[,，、] ?\d+)*[\]】])/;
+
 /** A model's Markdown, with each `[n]` that names a source turned into a button. */
 export function render(markdown: string, sources: Set<number>): DocumentFragment {
   const html = marked.parse(markdown, { async: false });
@@ -44,13 +47,14 @@ export function render(markdown: string, sources: Set<number>): DocumentFragment
   const texts: Text[] = [];
   while (sources.size && walker.nextNode()) texts.push(walker.currentNode as Text);
   for (const text of texts.filter((each) => !each.parentElement?.closest("code, a, .maths"))) {
-    const parts = text.data.split(/\[(\d+)\]/);
-    text.replaceWith(...parts.map((part, i) => (i % 2 ? marker(part, sources) : part)));
+    const parts = text.data.split(CITED);
+    text.replaceWith(...parts.flatMap((part, i) => (i % 2 ? markers(part, sources) : part)));
   }
   return fragment;
 }
 
-function marker(n: string, sources: Set<number>): Node | string {
-  if (!sources.has(Number(n))) return `[${n}]`;
-  return Object.assign(element("button", "marker", n), { ariaLabel: `${t("Source")} ${n}` });
+function markers(written: string, sources: Set<number>): (Node | string)[] {
+  const numbers = written.match(/\d+/g) ?? [];
+  if (!numbers.every((n) => sources.has(Number(n)))) return [written];
+  return numbers.map((n) => Object.assign(element("button", "marker", n), { ariaLabel: `${t("Source")} ${n}` }));
 }

@@ -6,15 +6,16 @@ function control(property: Property, required: boolean): [HTMLElement, () => unk
   if (property.enum) {
     const options = property.enum;
     const select = element("select", "", ...options.map((option) => element("option", "", String(option))));
+    select.selectedIndex = Math.max(options.indexOf(property.default), 0);
     return [select, () => options[select.selectedIndex]];
   }
   if (property.type === "boolean") {
-    const box = Object.assign(element("input"), { type: "checkbox" });
+    const box = Object.assign(element("input"), { type: "checkbox", checked: property.default === true });
     return [box, () => box.checked];
   }
   if (property.type === "number" || property.type === "integer") {
     const step = property.type === "number" ? "any" : "1";
-    const input = Object.assign(element("input"), { type: "number", step, required });
+    const input = Object.assign(element("input"), { type: "number", step, required, value: property.default ?? "" });
     return [input, () => (input.value ? input.valueAsNumber : undefined)];
   }
   const area = Object.assign(element("textarea"), { required, rows: 2 });
