@@ -177,9 +177,17 @@ def test_a_model_can_be_tried_and_a_job_with_no_schedule_says_so(company, provid
 
 
 def test_a_form_that_is_refused_as_it_is_saved_keeps_what_was_typed(company, sign_in):
-    company.apply(workflows={"flow": {}})
-    form = {"key": "desk", "target": "workflow/flow", "prompt": "An hour of work", "review_share": 0, "trial_share": 0}
+    company.apply(workflows={"flow": {}}, knowledge={"kb": {}})
+    form = {
+        "key": "desk",
+        "target": "workflow/flow",
+        "greeting": "An hour of work",
+        "review_share": 0,
+        "trial_share": 0,
+    }
+    with company.acting():
+        form["knowledge"] = Knowledge.named("kb").pk
     page = sign_in(company.api).post("/admin/publishing/app/add/", data=form).text
-    assert "nodes have their own prompt" in page
+    assert "nodes have their own" in page
     assert "An hour of work</textarea>" in page
     assert company.api.get("/api/app/desk/").status_code == 404

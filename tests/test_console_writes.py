@@ -41,6 +41,7 @@ def page_of(company, ref, view="change"):
 
 
 def test_saving_any_form_as_it_opens_changes_nothing(busy, console):  # noqa: F811
+    busy.apply(agents={"bot": {"prompt": "\nOne\n  two\n"}}, apps={"bot": {"publish": True}})
     with busy.acting():
         before = bundles.as_yaml(bundles.export())
         kinds = [kind for kind in Definition.kinds().values() if "change" in site._registry[kind].offers]
@@ -128,6 +129,22 @@ def test_a_skill_goes_to_the_market_and_off_it(company, console):
         act(console, Definition.kinds()["skill"], action, pk)
         listed.append("Tidies desks." in console.get("/skills/").text)
     assert listed == [False, True, False]
+
+
+def test_deleting_names_what_goes_too_and_what_breaks_and_versions_still_open(company, console):
+    company.apply(budgets={"cap": {"tokens": 5, "app": "bot"}})
+    assert "Budgets: 1" in console.get(page_of(company, "app/bot", "delete")).text
+    address = page_of(company, "agent/bot", "delete")
+    assert "to be changed: app/bot" in console.get(address).text
+    console.post(address, data={"post": "yes"})
+    page = console.get(page_of(company, "app/bot", "versions")).text
+    assert ("1.0.0" in page, "agent/bot was not found" in page) == (True, True)
+
+
+def test_a_tool_that_becomes_another_function_takes_its_arguments(company, console):
+    company.apply(tools={"t": {"type": "function", "function": "time"}})
+    save(console, page_of(company, "tool/t"), setting_function="calculator")
+    assert company.api.tool("t", expression="2^3")["outputs"] == {"result": 8}
 
 
 def test_a_plugins_wrong_setting_is_named_in_its_form(company, console):

@@ -126,7 +126,7 @@ def test_a_workflow_runs_and_what_did_not_carry_over_is_listed(server, company, 
             "POST", "/api/workflow-execution/", {"workflow": "demo", "message": 'say "hi"', "inputs": {"words": words}}
         )["text"]
 
-    assert run("a b") == '3 {"all": ["A", "B"], "q": "say \\"hi\\""}'
+    assert run("a b") == '3 {"all":["A","B"],"q":"say \\"hi\\""}'
     assert "Keep {{braces}} c" in run("c")
 
 

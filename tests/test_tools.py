@@ -112,6 +112,7 @@ def test_a_grant_hides_a_tool_and_stays_closed_without_its_role(company, service
     company.app.chat()
     assert "tools" not in provider.requests[-1]
     company.api.ok("DELETE", "/api/role/ops/")
+    company.apply(tools={"t": {"owner": "Another"}})
     assert outside.tool("t")["error"]["code"] == "denied"
 
 

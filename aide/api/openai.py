@@ -94,7 +94,7 @@ class Sampling(BaseModel):
 
     temperature: float | None = None
     top_p: float | None = None
-    max_tokens: int | None = None
+    max_tokens: int | None = Field(None, ge=1, lt=2**31)
     stop: Text | Annotated[list[Text], Field(fail_fast=True)] | None = None
     seed: int | None = None
     presence_penalty: float | None = None
@@ -111,7 +111,7 @@ class Completion(Sampling):
     messages: list[ChatMessage] = Field(min_length=1, max_length=2000, fail_fast=True)
     stream: bool | None = False
     stream_options: dict[str, Any] | None = None
-    max_completion_tokens: int | None = None
+    max_completion_tokens: int | None = Field(None, ge=1, lt=2**31)
     user: Name | None = None
     n: Literal[1] | None = 1
 
@@ -171,6 +171,8 @@ async def complete(request: HttpRequest, body: Completion) -> Any:
     if (ref := next(refs, None)) is None:
         raise _no_model(body.model)
     if ref.startswith("model/"):
+        if not await catalog.afind("chat", body.model):
+            raise _no_model(body.model)
         input, history = body.for_model()
     else:
         *history, question = body.for_app()

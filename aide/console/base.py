@@ -1,12 +1,13 @@
 """What every console page shares: access through `can`, and the same writes as a bundle's."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db import models, transaction
@@ -23,11 +24,11 @@ from unfold.admin import ModelAdmin, TabularInline
 from unfold.mixins import DatasetModelAdminMixin
 
 from aide.console import language
-from aide.console.forms import Lines, Pairs, PrettyJson, Values, password, textarea
-from aide.console.site import url
+from aide.console.forms import Lines, Pairs, PrettyJson, Text, Values, password, textarea
+from aide.console.site import site, url
 from aide.core.access import can, can_some, current, permitted, use
 from aide.core.fields import KeysField, PairsField
-from aide.core.models import AuditEntry
+from aide.core.models import AuditEntry, Definition
 from aide.core.secrets import SecretField
 from aide.sdk import Failure
 
@@ -121,7 +122,11 @@ class Guarded:
             kwargs |= {"widget": textarea(code=True), "form_class": PrettyJson}
         elif isinstance(db_field, models.TextField):
             kwargs["widget"] = textarea(8 if db_field.name in ("prompt", "text", "body", "terms") else 2)
-        return super().formfield_for_dbfield(db_field, request, **kwargs)  # type: ignore[misc]
+            kwargs["form_class"] = Text
+        field = super().formfield_for_dbfield(db_field, request, **kwargs)  # type: ignore[misc]
+        if field and isinstance(db_field, models.ManyToManyField):
+            field.widget.can_add_related = False  # Django's popup cannot add a checkbox
+        return field
 
 
 def pressed(address: str, text: str) -> str:
@@ -152,6 +157,15 @@ class Capped(Paginator):
     @cached_property
     def count(self) -> int:
         return self.object_list.order_by().values("pk")[:10_000].count()  # type: ignore[attr-defined]
+
+
+def _naming(doomed: list[Any]) -> list[str]:
+    found = []
+    for kind in Definition.kinds().values() if getattr(doomed[0], "FROZEN", None) is not None else ():
+        for row in permitted("view", kind.objects.all()) if kind.FROZEN else ():
+            with suppress(Failure):
+                found += [row.ref] if row not in doomed and set(doomed) & set(row.references()) else []
+    return found
 
 
 class Admin(Guarded, ModelAdmin):
@@ -252,12 +266,17 @@ class Admin(Guarded, ModelAdmin):
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> tuple[list[str], dict, set[str], list[str]]:
         """Django would load and list every row that goes with them, down to the last chunk."""
-        guards = [
-            r for r in self.opts.get_fields(include_hidden=True) if getattr(r, "on_delete", None) is models.PROTECT
-        ]
-        users = [row.ref for r in guards for row in r.related_model.objects.filter(**{f"{r.field.name}__in": objs})]
+        counts, users = {self.opts.verbose_name_plural: len(objs)}, list[str]()
+        for link in (each for each in self.opts.get_fields(include_hidden=True) if hasattr(each, "on_delete")):
+            rows = link.related_model._default_manager.filter(**{f"{link.field.name}__in": objs})
+            if link.on_delete is models.PROTECT:
+                users += [row.ref for row in rows]
+            elif link.on_delete is models.CASCADE and site.is_registered(rows.model) and (count := rows.count()):
+                counts[rows.model._meta.verbose_name_plural] = count
+        if "post" not in request.POST and (naming := _naming(list(objs))):
+            messages.warning(request, _("These use it, and will have to be changed: %s") % ", ".join(naming[:20]))
         refused = {str(obj) for obj in objs if not self.has_delete_permission(request, obj)}
-        return [str(obj) for obj in objs], {self.opts.verbose_name_plural: len(objs)}, refused, users
+        return [str(obj) for obj in objs], counts, refused, users
 
     @transaction.atomic
     def delete_queryset(self, request: HttpRequest, queryset: Any) -> None:

@@ -35,6 +35,10 @@ class SampleForm(forms.Form):
         help_text=gettext_lazy("CSV, XLSX or JSON Lines, with input, expected, earlier, tools and documents."),
     )
 
+    def clean(self) -> None:
+        if not (self.cleaned_data.get("input") or self.files or "remove" in self.data):
+            self.add_error("input", self.fields["input"].error_messages["required"])
+
 
 @admin.register(Dataset, site=site)
 class Datasets(DefinitionAdmin):
@@ -51,7 +55,8 @@ class Datasets(DefinitionAdmin):
         return "; ".join(f"{row.created_at:%Y-%m-%d %H:%M} ({len(row.content['ids']):,})" for row in rows)
 
     def samples(self, request: HttpRequest, dataset: Dataset) -> HttpResponse:
-        if request.method == "POST" and (form := SampleForm(request.POST, request.FILES)).is_valid():
+        form = SampleForm(request.POST, request.FILES) if request.method == "POST" else SampleForm()
+        if form.is_valid():
             file, gone = form.cleaned_data.pop("file"), request.POST.get("remove", "")
             added = (
                 samples.in_file(file.read(samples.SHEET.max_bytes + 1)) if file else [form.cleaned_data] * (not gone)
@@ -60,7 +65,7 @@ class Datasets(DefinitionAdmin):
             return redirect(request.get_full_path())
         page = Paginator(dataset.ids, 100).get_page(request.GET.get("page"))
         rows = dataset.rows(max(page.start_index() - 1, 0), page.end_index())
-        return self.page(request, "samples", str(dataset), original=dataset, form=SampleForm(), rows=rows, paging=page)
+        return self.page(request, "samples", str(dataset), original=dataset, form=form, rows=rows, paging=page)
 
 
 @admin.register(Evaluator, site=site)

@@ -18,9 +18,11 @@ from aide.sdk import Config, Json
 
 
 def textarea(rows: int = 3, code: bool = False) -> forms.Widget:
-    return widgets.UnfoldAdminTextareaWidget(
+    widget = widgets.UnfoldAdminTextareaWidget(
         attrs={"rows": rows, **({"data-code": "", "spellcheck": "false"} if code else {})}
     )
+    widget.template_name = forms.Textarea.template_name  # Unfold's own loses a first empty line
+    return widget
 
 
 def password() -> forms.Widget:
@@ -29,6 +31,13 @@ def password() -> forms.Widget:
 
 def pretty(value: Any) -> str:
     return orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
+
+
+class Text(forms.CharField):
+    """As it was typed. A browser sends each line break as two characters."""
+
+    def to_python(self, value: Any) -> str:
+        return (value or "").replace("\r\n", "\n")
 
 
 class Lines(forms.CharField):
@@ -125,9 +134,8 @@ def field_for(schema: Json, required: bool) -> forms.Field:
         return number(widget=widgets.UnfoldAdminIntegerFieldWidget, **options)
     if kind == "string":
         long = schema.get("format") == "long"
-        return forms.CharField(
-            widget=textarea(8, code=True) if long else widgets.UnfoldAdminTextInputWidget, strip=not long, **options
-        )
+        widget = textarea(8, code=True) if long else widgets.UnfoldAdminTextInputWidget
+        return (Text if long else forms.CharField)(widget=widget, **options)
     if kind in ("array", "object") and of_text:
         options["help_text"] += " " + _("One a line." if kind == "array" else "One name: value a line.")
         return (Lines if kind == "array" else Pairs)(widget=textarea(), **options)

@@ -70,7 +70,10 @@ class Apps(DefinitionAdmin):
         if request.method == "POST":
             app.roll_back(request.POST.get("version", ""))
             return redirect(request.path)
-        changes = difference(app.published.snapshot_id if app.published else None, Snapshot.of(app))
+        try:
+            changes = difference(app.published.snapshot_id if app.published else None, Snapshot.of(app))
+        except Failure as failure:  # the draft is broken, and the versions are needed all the more
+            changes = [failure.message]
         fared, snapshots = reviews.by_snapshot(app.ref), dict(app.versions.values_list("number", "snapshot"))
         versions = [each | {"fared": fared.get(snapshots[each["number"]])} for each in app.changes()]
         return self.page(

@@ -23,6 +23,8 @@ from aide.core.serializers import dump, problems, serializer_for
 from aide.sdk import Failure
 
 MAX_BYTES = 5 << 20
+# What YAML holds only between double quotes.
+ESCAPED = [chr(code) for code in (*range(9), *range(11, 32), *range(127, 160), 0x2028, 0x2029, 0xFEFF, 0xFFFE, 0xFFFF)]
 
 Entry = tuple[type[Definition], str, dict[str, Any]]
 
@@ -98,7 +100,7 @@ def export() -> dict[str, Any]:
 
 def as_yaml(bundle: dict[str, Any]) -> str:
     data, out = orjson.loads(orjson.dumps(bundle, str, option=orjson.OPT_NON_STR_KEYS)), io.StringIO()
-    walk_tree(data, {"\r": DoubleQuotedScalarString, "\n": LiteralScalarString})
+    walk_tree(data, dict.fromkeys(ESCAPED, DoubleQuotedScalarString) | {"\n": LiteralScalarString})
     YAML().dump(data, out)
     return out.getvalue()
 

@@ -1,6 +1,7 @@
 from smtplib import SMTPException
 
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.core.mail import EmailMessage
 from django.core.validators import validate_email
 
@@ -18,4 +19,7 @@ def send(to: list[str], subject: str, text: str) -> None:
 
 def valid_addresses(addresses: list[str]) -> None:
     for address in addresses:
-        validate_email(address)
+        try:
+            validate_email(address)
+        except ValidationError:
+            raise ValidationError(f"'{address}' is not a mail address.") from None

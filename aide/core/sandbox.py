@@ -2,6 +2,7 @@
 
 import ast
 import asyncio
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -19,6 +20,24 @@ async def _start() -> Any:
     return await AsyncMonty(max_processes=PROCESSES, checkout_timeout=60, request_timeout=SECONDS * 4).__aenter__()
 
 
+def _mended(code: str) -> str:
+    r"""The sandbox's `re.sub` takes `\1px` for a group named 1px, and `\n` for two characters."""
+    escapes = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\\\"}
+    try:
+        tree = ast.parse(code) if ".sub" in code else None
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return code
+    for call in ast.walk(tree) if tree else ():
+        if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.func.attr in ("sub", "subn"):
+            at = int(ast.unparse(call.func.value) == "re")
+            for text in [*call.args[at : at + 1], *(each.value for each in call.keywords if each.arg == "repl")]:
+                if isinstance(text, ast.Constant) and isinstance(text.value, str):
+                    text.value = re.sub(
+                        r"\\([1-9]\d?|[ntr\\])", lambda m: escapes.get(m[1], f"\\g<{m[1]}>"), text.value
+                    )
+    return ast.unparse(tree) if tree else code
+
+
 async def evaluate(code: str, variables: Json) -> Any:
     """The value of the script's last expression or, if that is None, what it printed."""
     import pydantic_monty as monty
@@ -29,7 +48,7 @@ async def evaluate(code: str, variables: Json) -> Any:
     printed = monty.CollectString()
     try:
         async with (await asyncio.shield(_pool[0])).checkout(limits=limits) as session:
-            value = await session.feed_run(code, inputs=variables, print_callback=printed)
+            value = await session.feed_run(_mended(code), inputs=variables, print_callback=printed)
         result = orjson.dumps(printed.output or None if value is None else value, _plain, orjson.OPT_NON_STR_KEYS)
     except (monty.MontyError, TimeoutError, MemoryError) as error:
         raise Failure(f"The script failed: {str(error)[:500]}".replace("\0", ""), "script_failed") from None

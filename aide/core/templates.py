@@ -1,4 +1,4 @@
-"""Jinja templates, with no access to Python, expanded once and within a budget of steps."""
+"""Jinja templates, which reach no Python but their values' methods, expanded once and within a budget of steps."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,25 +8,44 @@ from typing import Any
 from urllib.parse import quote
 
 import minijinja
+import orjson
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 
 from aide.core.access import current
 from aide.sdk import Failure, Json, as_text
 
-BUILT_IN = {"range", "dict", "namespace", "debug", "loop", "super", "self", "today", "user"}
-SINGLE = re.compile(r"\s*\{\{((?:(?!\{\{|\}\}).)+)\}\}\s*", re.S)
+# Where it is not called, such a name is an input that was left out.
+FUNCTIONS = {"range", "dict", "namespace", "debug"}
+BUILT_IN = {*FUNCTIONS, "loop", "super", "self", "today", "user"}
+SINGLE = re.compile(r"\s*\{\{[-+]?((?:(?!\{\{|\}\}).)+?)[-+]?\}\}\s*", re.S)
 TAG = re.compile(r"\{[{%].*?(?:[%}]\}|\Z)", re.S)
 SLICE = re.compile(r"""\[([^][{}'":]*:[^][{}'"]*)\]""")
 # The parser recurses along a chain of operators or branches, and a long one overflows the process's stack.
 MAX_TAG, MAX_BRANCHES = 5000, 1000
 
 
+def _as_json(value: Any) -> Any:
+    """A mapping's keys are a list. Its method, which stands in for a missing key such as `items`, is nothing."""
+    try:
+        made = orjson.dumps(value, lambda odd: None if callable(odd) else list(odd), orjson.OPT_NON_STR_KEYS)
+    except TypeError as error:
+        raise Failure(f"A template gave a value that is not JSON: {error}.", "template") from None
+    return orjson.loads(made)
+
+
 def _shown(value: Any) -> str:
-    return "" if value is None else as_text(value)
+    return value if isinstance(value, str) else "" if (value := _as_json(value)) is None else as_text(value)
+
+
+def _truncate(text: Any, length: int = 255, killwords: bool = False, end: str = "...", leeway: int = 5) -> str:
+    """The library's own takes no length by position, as Jinja's does."""
+    kept = (text := _shown(text))[: max(length - len(end), 0)]
+    return text if len(text) <= length + leeway else (kept if killwords else kept.rsplit(" ", 1)[0]) + end
 
 
 def _environment(**options: Any) -> minijinja.Environment:
+    options["filters"] = {"truncate": _truncate}
     return minijinja.Environment(
         fuel=1_000_000, debug=False, keep_trailing_newline=True, undefined_behavior="chainable", **options
     )
@@ -52,7 +71,8 @@ def _names(template: str) -> frozenset[str]:
 
 def _scope(template: str, variables: Json) -> Json:
     """Only what the template may name. A request's inputs cannot stand in for `user`."""
-    scope = {name: variables[name] for name in _names(template) if name in variables}
+    scope = dict.fromkeys(name for name in FUNCTIONS & _names(template) if f"{name}(" not in template)
+    scope |= {name: variables[name] for name in _names(template) if name in variables}
     if "today" in _names(template):
         scope.setdefault("today", timezone.localdate().isoformat())
     return scope | {"user": dict(current().profile)} if "user" in _names(template) else scope
@@ -82,7 +102,7 @@ def render(template: str, variables: Json, url: bool = False, parents: Sequence[
 
 def evaluate(expression: str, variables: Json) -> Any:
     with _failures():
-        return _text.eval_expr(expression, **_scope(f"{{{{ {expression} }}}}", variables))
+        return _as_json(_text.eval_expr(expression, **_scope(f"{{{{ {expression} }}}}", variables)))
 
 
 def fill(value: Any, variables: Json) -> Any:

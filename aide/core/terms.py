@@ -13,6 +13,7 @@ from xxhash import xxh3_64_intdigest
 TERM = np.dtype([("hash", "<u8"), ("count", "<u2")])
 UNSPACED = r"\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
 RUNS, WORDS = re.compile(f"[{UNSPACED}]+"), re.compile(f"[^\\W_{UNSPACED}]+")
+MARKS = re.compile("\u00ad|(?<=[A-Za-z])[\u0300-\u036f]+")  # soft hyphens, and accents on Latin letters
 STOP_WORDS = frozenset(
     re.findall(
         r"\w+",
@@ -29,7 +30,9 @@ def _word(word: str) -> int:
 
 
 def terms(text: str) -> np.ndarray:
-    text = unicodedata.normalize("NFKC", text).casefold()
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", MARKS.sub("", unicodedata.normalize("NFKD", text)))
+    text = text.casefold()
     words = WORDS.findall(text)
     counts = Counter([_word(word) for word in words if word not in STOP_WORDS])
     for run in RUNS.findall(text):

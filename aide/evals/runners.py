@@ -72,7 +72,7 @@ async def _played(ctx: RunContext, target: str, sample: sdk.Sample) -> Json:
             started, before = time.perf_counter(), inner.usage()["cost"]
             input = {"message": message, "inputs": sample.inputs, **({"k": DEPTH} if "knowledge/" in target else {})}
             outputs = await inner.call(target, input, quiet=True)
-            text = outputs.pop("text", "") or (
+            text = as_text(outputs.pop("text", "")) or (
                 "" if "finish_reason" in outputs else as_text(outputs.get("result", outputs))
             )
             cost = Decimal(inner.usage()["cost"] or "inf") - Decimal(before or 0)

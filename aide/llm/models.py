@@ -28,6 +28,8 @@ def valid_parameters(value: Any) -> None:
         raise ValidationError('Give names and values, such as {"temperature": 0.2}.')
     if taken := [name for name in RESERVED if name in value]:
         raise ValidationError(f"'{taken[0]}' is set by the platform.")
+    if type(most := value.get("max_tokens", 1)) is not int or not 0 < most < 2**31:
+        raise ValidationError("Give max_tokens as a whole number above 0.")
 
 
 class Provider(Definition):

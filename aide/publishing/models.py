@@ -20,6 +20,7 @@ from aide.sdk import Failure, NotFound
 SEMANTIC = RegexValidator(r"\A((0|[1-9]\d{0,5})\.){2}(0|[1-9]\d{0,5})\Z", "Give three numbers, such as 2.0.0.")
 ORIGIN = re.compile(r"https?://(\*\.)?[a-z0-9-]+(\.[a-z0-9-]+)*(:(\d{1,5}|\*))?")
 MIN_SECRET = 32
+NOT_FOR_WORKFLOWS = "Leave this empty: a workflow's nodes have their own."
 
 
 def _parts(number: str) -> tuple[int, ...]:
@@ -107,6 +108,11 @@ class App(Definition):
                 Definition.find(self.target)
         except Failure as failure:
             raise ValidationError({"target": failure.message}) from None
+        for name in set(self.OVERRIDES) - {"knowledge"} if self.target.startswith("workflow/") else ():
+            if getattr(self, name) not in (None, ""):
+                raise ValidationError({name: NOT_FOR_WORKFLOWS})
+        if self._state.adding:  # from an export, which holds no versions
+            self.trial_version, self.trial_share = "", 0
         before = App.objects.filter(pk=self.pk).values_list("identity_secret", flat=True).first()
         if self.identity_secret and self.identity_secret != before:
             if not can(current(), "change", "access"):  # whoever knows it can pass for any user
@@ -115,9 +121,8 @@ class App(Definition):
                 raise ValidationError({"identity_secret": f"Give {MIN_SECRET} characters or more."})
 
     def saved(self) -> None:
-        overridden = self.prompt or self.model or self.max_tokens or self.temperature is not None
-        if self.target.startswith("workflow/") and (overridden or self.knowledge.exists()):
-            raise Failure(f"target: A workflow's nodes have their own {', '.join(self.OVERRIDES)}.", status=422)
+        if self.target.startswith("workflow/") and self.knowledge.exists():
+            raise Failure(f"knowledge: {NOT_FOR_WORKFLOWS}", status=422)
         super().saved()
         if self._publishing:
             self.release()

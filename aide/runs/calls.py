@@ -100,6 +100,8 @@ class ModelCalls(Hooked):
                 if attempt.heard or not failure.transient or not waiting:
                     raise
                 failed.append(failure.message)
+                if self._execution.governor.budgets:
+                    await self._execution.journal.flush()  # which gives back what the attempt reserved
         raise catalog.missing("chat", first.key)
 
     async def embed(self, model: catalog.Deployment, texts: Sequence[str]) -> "np.ndarray":

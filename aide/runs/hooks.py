@@ -39,7 +39,13 @@ class Hooked(Steps):
 
     async def hooks(self, point: str) -> list[Hook]:
         known = [] if self._bound is None else await enabled.get()
-        return [hook for hook in known if hook.point == point and (hook.everywhere or hook.key in (self._bound or ()))]
+        return [
+            hook
+            for hook in known
+            if hook.point == point
+            and (hook.everywhere or hook.key in (self._bound or ()))
+            and hook.key not in self.shared.get("hooked", ())
+        ]
 
     async def intercept(self, point: str, event: Json) -> Json:
         """The event as the hooks leave it. Around a model nothing is stored, since that would copy the history."""
@@ -71,7 +77,9 @@ class Hooked(Steps):
             asked = screen.checked(asked, "message")
         asked = await self.intercept("before_run", asked)
         inner = copy(self)
-        inner.quiet = self.quiet or (held := bool(await self.hooks("after_run")))
+        inner.quiet = self.quiet or bool(held := await self.hooks("after_run"))
+        if own := [hook.key for point in ("before_run", "after_run") for hook in await self.hooks(point)]:
+            inner.shared = self.shared | {"hooked": [*self.shared.get("hooked", ()), *own]}  # each applies once
         text, outputs = await fn(inner, input | asked)
         if screen:
             text, outputs = screen.checked([text, outputs], "answer")

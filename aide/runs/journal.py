@@ -108,13 +108,23 @@ _waiting: dict[Journal, list[asyncio.Future[None]]] = {}
 _draining = False
 
 
+def _taken(journal: Journal) -> Entry:
+    """One run's fault must not leave the others in its batch waiting."""
+    try:
+        return journal.take()
+    except Exception:
+        log.exception("Run %s cannot be stored", journal.run.pk)
+        calls, journal.calls = journal.calls, []
+        return Entry(journal.run.pk, None, [], calls, False)
+
+
 async def _drain() -> None:
     global _draining
     try:
         while _waiting:
             batch = _waiting.copy()
             _waiting.clear()
-            written = await _write([journal.take() for journal in batch])
+            written = await _write(list(map(_taken, batch)))
             for (journal, waiters), ok in zip(batch.items(), written, strict=True):
                 journal.stored, journal.lost = journal.stored or ok, journal.lost or not ok
                 for waiter in waiters:

@@ -176,7 +176,8 @@ def _answer(pk: UUID, token: str, values: Json) -> Run | None:
     pause = next((pause for pause in mine if hmac.compare_digest(pause.token.encode(), token.encode())), None)
     if run is None or pause is None:
         raise NotFound("A pause of yours with this token")
-    if pause.values is not None or run.status not in ("running", "paused"):
+    orphan = run.parent and not Run.objects.filter(pk=run.parent, ended_at=None).exists()
+    if orphan or pause.values is not None or run.status not in ("running", "paused"):
         raise Failure("This pause is no longer open.", "conflict", 409)
     if problem := schemas.problem(pause.schema, values, "values"):
         raise Failure(problem, "invalid", 422)

@@ -11,7 +11,9 @@ from aide.core import mail
 from aide.core.access import current
 from aide.core.cache import per_generation
 from aide.core.models import User
-from aide.runs.models import Pause
+from aide.core.models.preferences import preferences
+from aide.runs import sealing
+from aide.runs.models import Pause, Span
 from aide.sdk import Failure, Json
 
 log = logging.getLogger(__name__)
@@ -39,9 +41,19 @@ def who(owner: str) -> str:
     return f"{rest.partition(':')[2]} (app token)".strip() if kind == "app" else _("The platform")
 
 
+def exact(run: Any, path: str, prompt: str) -> str:
+    """Whoever approves a call sees what will be sent, though the stored prompt is masked."""
+    span = preferences().mask_in_storage and Span.objects.filter(run=run, path=path).first()
+    return sealing.restored(span).input["prompt"] if span else prompt
+
+
 def inbox() -> list[Json]:
     mine: Any = open_ones(Pause.objects.filter(assignee=current().owner))
-    rows = mine.values("run", "token", "kind", "prompt", "schema", "deadline", "run__target", "run__owner")[:200]
+    rows = mine.values("run", "token", "kind", "prompt", "schema", "deadline", "path", "run__target", "run__owner")[
+        :200
+    ]
+    for row in rows:
+        row["prompt"] = exact(row["run"], row.pop("path"), row["prompt"])
     return [{"target": row.pop("run__target"), "requester": who(row.pop("run__owner")), **row} for row in rows]
 
 

@@ -10,7 +10,7 @@ from uuid import UUID
 
 from aide.core import db
 from aide.core.access import current
-from aide.runs import targets
+from aide.runs import pauses, targets
 from aide.runs.execution import HEARTBEAT_SECONDS, POLL_SECONDS, Execution, live
 from aide.runs.feed import Batch
 from aide.runs.models import Attachment, Feedback, Run
@@ -41,7 +41,8 @@ def describe(run: Run, cited: list[Citation] | None = None) -> Json:
     pause = None
     if run.status == "paused" and (waiting := list(run.pauses.filter(values__isnull=True))):
         token = waiting[0].token if current().owns(waiting[0].assignee) else None
-        pause = {"token": token, "kind": waiting[0].kind, "prompt": waiting[0].prompt, "schema": waiting[0].schema}
+        prompt = pauses.exact(run, waiting[0].path, waiting[0].prompt) if token else waiting[0].prompt
+        pause = {"token": token, "kind": waiting[0].kind, "prompt": prompt, "schema": waiting[0].schema}
     return {
         "id": str(run.pk),
         "status": run.status,

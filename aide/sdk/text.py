@@ -4,8 +4,11 @@ import re
 import unicodedata
 from typing import Any
 
+import orjson
+
 from aide.sdk.errors import Failure
 
+_decoder = json.JSONDecoder(parse_int=lambda digits: int(digits) if abs(int(digits)) < 2**63 else digits)
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -42,12 +45,20 @@ def without(value: Any, *secrets: str) -> Any:
     return value
 
 
+def from_json(text: str) -> Any:
+    """An integer beyond 64 bits becomes text, not a number near it. Raises `ValueError`."""
+    value = orjson.loads(text)
+    return _decoder.decode(text) if re.search(r"\d{19}", text) else value
+
+
 def json_in(text: str) -> Any:
-    """The JSON that a model wrote, with or without a fence or words around it."""
+    """The JSON that a model wrote, with or without a fence or words around it. Never a part of JSON that is broken."""
     for start in [0, *(match.start() for match in re.finditer(r"[{\[]", text))][:20]:
         try:
-            value, end = json.JSONDecoder().raw_decode(text, start)
+            value, end = _decoder.raw_decode(text, start)
         except (ValueError, RecursionError):
+            if re.match(r'[{\[]\s*["{\[]', text[start:]):
+                break
             continue
         if isinstance(value, dict | list) or not text[end:].strip():
             return value
@@ -75,7 +86,8 @@ def matches(pattern: str, text: str) -> list[str]:
     import regex
 
     try:
-        found = regex.finditer(pattern, unicodedata.normalize("NFKC", text), timeout=0.25)
+        forms = dict.fromkeys([unicodedata.normalize("NFKC", text), text])  # the pattern may hold full-width signs
+        found = next(filter(None, (list(regex.finditer(pattern, form, timeout=0.25)) for form in forms)), [])
         return list(dict.fromkeys(match[1 if match.re.groups else 0] or "" for match in found))
     except regex.error as error:
         raise Failure(f"'{pattern[:100]}' is not a regular expression: {error}.") from None

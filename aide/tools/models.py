@@ -1,3 +1,4 @@
+from contextlib import suppress
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -61,7 +62,8 @@ class Policed(Plugged):
             raise ValidationError({"approver": "A high risk needs an approver."})
 
     def saved(self) -> None:
-        type(self).objects.filter(pk=self.pk).update(granted=self.roles.exists())
+        closed = self.granted and not (vars(self).get("_before") or {}).get("roles")
+        type(self).objects.filter(pk=self.pk).update(granted=closed or self.roles.exists())
         super().saved()
 
 
@@ -86,6 +88,10 @@ class Tool(Policed):
             raise ValidationError(error.message) from None
         except (Failure, ValueError):
             return  # its settings' own errors are reported already
+        with suppress(Failure, Tool.DoesNotExist):  # what its old settings filled in goes with them
+            for name, value in Tool.objects.get(pk=self.pk).plugin().defaults().items():
+                if getattr(self, name) == value:
+                    setattr(self, name, None)
         self.description = self.description or own.get("description", "")
         self.input_schema = self.input_schema or own.get("input_schema") or {"type": "object", "properties": {}}
 

@@ -38,7 +38,9 @@ class PythonFunction(ToolType):
         try:
             input = function.Input.model_validate(arguments)
         except ValidationError as error:
-            raise Failure("; ".join(f"{each['loc']}: {each['msg']}" for each in error.errors())) from None
+            raise Failure(
+                "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+            ) from None
         return await function().call(ctx, input)
 
 

@@ -1,6 +1,7 @@
 """Runs a graph on the run kernel. Each node is a step named by its id, so its order among others does not matter."""
 
 import asyncio
+import time
 from collections import ChainMap
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,6 +15,8 @@ from aide.workflows.graph import ERROR, Graph, Step
 
 # The key, in a step's stored outputs, of what it did to the workflow, which a resumed run must do again.
 EFFECTS = "_effects"
+# When each variable was assigned, so that an effect that is taken on late undoes no later one.
+STAMPS = "(stamps)"
 
 
 @dataclass
@@ -29,22 +32,34 @@ class Flow:
         self.effects.setdefault("said", []).append(text)
 
     def assign(self, values: Json) -> None:
-        self.effects.setdefault("vars", {}).update(values)
-        self.variables["vars"].update(values)
+        """What a node sets before its body gives way to any round, since a resumed run sets it again."""
+        self._set(values, dict.fromkeys(values, 0 if self.step and self.step.body else self._now()), always=True)
+
+    def _now(self) -> int:
+        return max(time.time_ns(), max(self.variables[STAMPS].values(), default=0) + 1)
+
+    def _set(self, values: Json, stamps: Json, always: bool = False) -> None:
+        for holder in (self.effects, self.variables):
+            for name, value in values.items():
+                if always or stamps.get(name, 0) >= holder.get(STAMPS, {}).get(name, 0):
+                    holder.setdefault("vars", {})[name] = value
+                    holder.setdefault(STAMPS, {})[name] = stamps.get(name, 0)
 
     def finish(self, outputs: Json) -> None:
         self.effects.setdefault("outputs", {}).update(outputs)
 
     def stored(self, outputs: Json) -> Json:
-        return outputs | {EFFECTS: self.effects} if self.effects else outputs
+        if STAMPS in self.effects:
+            self.effects[STAMPS] = {name: stamp or self._now() for name, stamp in self.effects[STAMPS].items()}
+        return outputs | {EFFECTS: self.effects} if self.effects or EFFECTS in outputs else outputs
 
     def absorb(self, stored: Json) -> Json:
         """Takes on a finished step's effects, and gives its outputs."""
         if (effects := stored.get(EFFECTS)) is None:
             return stored
-        for name, apply in (("vars", self.assign), ("outputs", self.finish)):
-            if name in effects:
-                apply(effects[name])
+        self._set(effects.get("vars", {}), effects.get(STAMPS, {}))
+        if "outputs" in effects:
+            self.finish(effects["outputs"])
         if "said" in effects:
             self.said("".join(effects["said"]))
         return {name: value for name, value in stored.items() if name != EFFECTS}
@@ -100,7 +115,7 @@ class Walk:
                 raise
             outputs = step.options.on_error | {ERROR: failure.message}
         self.flow.variables[step.id] = outputs
-        return str(outputs.get("branch")) if step.node.branches() else ""
+        return str(outputs.get("branch", "else")) if step.node.branches() else ""
 
     async def outputs(self, step: Step) -> Json:
         unstored = list[Json]()
@@ -168,7 +183,7 @@ async def _attempts(ctx: RunContext, step: Step, around: Flow) -> Json:
 
 
 async def run(ctx: RunContext, graph: Graph, input: Json, variables: Json) -> Flow:
-    flow = Flow(input, {"vars": variables})
+    flow = Flow(input, {"vars": variables, STAMPS: {}})
     if only := input.get("only"):
         flow.variables |= {id: flow.absorb(given.get("outputs", {})) for id, given in input["preset"].items()}
         flow.finish(await Walk(ctx, graph, flow).outputs(graph.steps[only]))

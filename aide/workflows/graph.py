@@ -160,6 +160,8 @@ class Graph:
                 nodes[step.id].get("nodes") or {}, nodes[step.id].get("edges") or [], (*self.path, step.id), around
             )
             self.problems, self.refs = self.problems + step.body.problems, self.refs + step.body.refs
+            if getattr(step.node.config, "parallel", 1) > 1 and step.body.sets_initials():
+                self.report(step.id, "Rounds that run at once would share a loop's `initial`. Set `parallel` to 1.")
         try:
             used, inner = templates.paths_in(step.node.templates()), templates.paths_in(step.node.inner_templates())
         except Failure as failure:
@@ -172,6 +174,10 @@ class Graph:
             )
         for name in sorted(missing) if sound else ():
             self.report(step.id, f"It uses '{name}', which is not upstream of it.")
+
+    def sets_initials(self) -> bool:
+        bodies = ((step.node.config, step.body) for step in self.steps.values() if step.body)
+        return any(getattr(config, "initial", None) or body.sets_initials() for config, body in bodies)
 
     def downstream(self, id: str) -> set[str]:
         return {id, *(step.id for step in self.steps.values() if id in step.upstream)}

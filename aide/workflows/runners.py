@@ -23,12 +23,13 @@ def compiled(spec: Json) -> Graph:
 @runner("workflow")
 async def run_workflow(ctx: RunContext, spec: Json, input: Json) -> Json:
     async def walk(ctx: RunContext, input: Json) -> tuple[str, Json]:
-        variables = deepcopy(spec["variables"])
-        if variables:
-            variables |= await ctx.step("recall", lambda inner: inner.recall(spec["key"]))
-        flow = await engine.run(ctx, compiled(spec), input, variables)
-        if spec["variables"].keys() & flow.effects.get("vars", {}).keys():
-            await ctx.remember(spec["key"], {name: variables[name] for name in spec["variables"]})
+        async def recall(inner: RunContext) -> Json:
+            return input.get("recalled") or await inner.recall(spec["key"])
+
+        kept = await ctx.step("recall", recall) if spec["variables"] else {}
+        flow = await engine.run(ctx, compiled(spec), input, deepcopy(spec["variables"]) | kept)
+        if assigned := {name: v for name, v in flow.effects.get("vars", {}).items() if name in spec["variables"]}:
+            await ctx.remember(spec["key"], kept | assigned)
         return "".join(flow.effects.get("said", ())), flow.effects.get("outputs", {})
 
     return await ctx.hooked(spec["hooks"], input, walk)

@@ -85,7 +85,8 @@ class Document:
         exploded = parameter["in"] == "query" and parameter.get("explode", style in (None, "form"))
         exploded = style == "multi" if "swagger" in self.root else exploded or style == "deepObject"
         if schema.get("type") == "array" and not exploded:
-            return {name: f"{variable} | join('{SEPARATORS.get(str(style), ',')}') if {variable} else none"}
+            each = " | map('lower')" * (schema.get("items", {}).get("type") == "boolean")
+            return {name: f"{variable}{each} | join('{SEPARATORS.get(str(style), ',')}') if {variable} else none"}
         if schema.get("type") != "object" and "properties" not in schema:
             return {name: variable}
         if not (exploded and schema.get("properties")):
@@ -100,10 +101,10 @@ def _tool(document: Document, path: str, method: str, item: Json, base_url: str)
     places = {"path": {}, "query": tool["query"], "header": tool["headers"], "formData": tool["form"]}
 
     def argument(name: str, schema: Any, described: Json) -> str:
+        about = {"description": text} if (text := described.get("description") or name * (not name.isascii())) else {}
         name = re.sub(r"\W", "_", name, flags=re.A)
         while name in (*properties, *TAKEN) or name[0].isdigit():
             name = f"_{name}"
-        about = {"description": described["description"]} if "description" in described else {}
         properties[name] = document.schema(schema) | about
         required.extend([name] if described.get("required") else ())
         return name

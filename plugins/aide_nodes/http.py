@@ -1,7 +1,7 @@
 from pydantic import Field
 
-from aide.sdk import Context, Failure, Flow, Json, Node, as_text
-from aide_tools.http import Request, send
+from aide.sdk import Context, Failure, Flow, Json, Node
+from aide_tools.http import Request, parsed, send
 
 
 class Http(Node):
@@ -17,12 +17,12 @@ class Http(Node):
 
     async def run(self, ctx: Context, flow: Flow) -> Json:
         async def call(inner: Context) -> Json:
-            status, headers, body = await send(inner, self.config, flow.variables, {}, {})
+            status, headers, text = await send(inner, self.config, flow.variables, {}, {})
             if not (200 <= status < 300 or self.config.any_status):
-                raise Failure(f"It answered HTTP {status}: {as_text(body)[:500]}", "http_error")
+                raise Failure(f"It answered HTTP {status}: {text[:500]}", "http_error")
             shown = {name.lower(): value for name, value in headers.items() if name.lower() != "set-cookie"}
-            return {"status": status, "headers": shown, "body": body}
+            return {"status": status, "headers": shown, "body": parsed(headers, text), "text": text}
 
-        reads, unsent = self.config.method.upper() in ("GET", "HEAD"), {"status": 200, "headers": {}, "body": ""}
-        answer = await ctx.step("request", call, effect="idempotent" if reads else "once", instead=unsent)
-        return answer | {"text": as_text(answer["body"])}
+        reads = self.config.method.upper() in ("GET", "HEAD")
+        unsent = {"status": 200, "headers": {}, "body": "", "text": ""}
+        return await ctx.step("request", call, effect="idempotent" if reads else "once", instead=unsent)

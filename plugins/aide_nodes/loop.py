@@ -4,7 +4,7 @@ from pydantic import Field
 
 from aide import sdk
 from aide.sdk import Context, Flow, Json, Node
-from aide_nodes._fields import condition
+from aide_nodes._fields import Condition, condition
 
 
 class Loop(Node):
@@ -15,7 +15,7 @@ class Loop(Node):
 
     class Config(sdk.Config):
         initial: Json = Field({}, description="Variables to set first, which assign nodes inside can change.")
-        until: str = Field("", description="A condition, tested after each round.")
+        until: Condition = Field("", description="A condition, tested after each round.")
         output: Any = Field(
             None,
             description="What each round gives. The last one's is the node's.",

@@ -2,7 +2,7 @@ from pydantic import Field
 
 from aide import sdk
 from aide.sdk import Context, Flow, Json, Node
-from aide_nodes._fields import condition
+from aide_nodes._fields import Condition, condition
 
 
 class Switcher(Node):
@@ -11,7 +11,9 @@ class Switcher(Node):
     name, label = "switcher", "Switch"
 
     class Config(sdk.Config):
-        cases: dict[str, str] = Field({}, description="Each branch's name and condition, such as start.amount > 100.")
+        cases: dict[str, Condition] = Field(
+            {}, description="Each branch's name and condition, such as start.amount > 100."
+        )
 
     def branches(self) -> list[str]:
         return [*self.config.cases, "else"]

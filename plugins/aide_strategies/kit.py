@@ -7,9 +7,20 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
-import orjson
-
-from aide.sdk import ChatMessage, Context, Failure, Json, Offer, ToolCall, as_text, clipped, estimate, mentions, quoted
+from aide.sdk import (
+    ChatMessage,
+    Context,
+    Failure,
+    Json,
+    Offer,
+    ToolCall,
+    as_text,
+    clipped,
+    estimate,
+    from_json,
+    mentions,
+    quoted,
+)
 from aide_strategies import filing, passages
 from aide_strategies.prompting import Budget
 
@@ -23,8 +34,8 @@ def _texts(*required: str, **optional: Json) -> Json:
 
 
 class Kit:
-    def __init__(self, ctx: Context, agent: Json, message: str, budget: Budget) -> None:
-        self.ctx, self.agent, self.message, self.budget = ctx, agent, message, budget
+    def __init__(self, ctx: Context, agent: Json, message: str, inputs: Json, budget: Budget) -> None:
+        self.ctx, self.agent, self.message, self.inputs, self.budget = ctx, agent, message, inputs, budget
         self.offered: dict[str, Json] = {}
         self.actions: dict[str, Callable[[Json], Awaitable[str]]] = {}
         self.skills = {key: ctx.spec(f"skill/{key}") for key in agent["skills"]}
@@ -88,7 +99,7 @@ class Kit:
         return self.data((await self.ctx.call(offer["target"], {"tool": offer["tool"], "inputs": arguments}))["result"])
 
     async def delegate(self, key: str, arguments: Json) -> str:
-        input = {"message": as_text(arguments.get("message", ""))}
+        input = {"message": as_text(arguments.get("message", "")), "inputs": self.inputs}
         return self.data((await self.ctx.call(f"agent/{key}", input, quiet=True))["text"])
 
     async def file_tool(self, name: str, arguments: Json) -> str:
@@ -162,7 +173,7 @@ class Kit:
 
 def _arguments(call: ToolCall) -> Json:
     try:
-        if isinstance(arguments := orjson.loads(call["arguments"].strip() or "{}"), dict):
+        if isinstance(arguments := from_json(call["arguments"].strip() or "{}"), dict):
             return arguments
     except ValueError:
         pass

@@ -59,6 +59,8 @@ class Pipeline(Team):
                     sent_back.append({"from": key, "to": verdict["redo"], "feedback": verdict["feedback"]})
                     objection = {"An earlier attempt": texts[-1], "Why it was sent back": verdict["feedback"]}
                     del texts[self.members.index(verdict["redo"]) :]
+        if self.agent["output_schema"]:
+            return await self.answer(None, {key: texts[-1]}) | {"sent_back": sent_back}
         self.ctx.say(texts[-1])
         return {"text": texts[-1], "sent_back": sent_back}
 

@@ -12,16 +12,16 @@ class Standard(Strategy):
     name = "standard"
 
     async def run(self, ctx: Context, agent: Json, message: str, inputs: Json) -> Json:
-        return await Turn(ctx, agent, message).run(inputs)
+        return await Turn(ctx, agent, message, inputs).run()
 
 
 class Turn:
-    def __init__(self, ctx: Context, agent: Json, message: str) -> None:
+    def __init__(self, ctx: Context, agent: Json, message: str, inputs: Json) -> None:
         self.ctx, self.agent, self.message, self.outputs = ctx, agent, message, Json()
         self.budget = prompting.Budget(agent["context_tokens"])
-        self.kit = Kit(ctx, agent, message, self.budget)
+        self.kit = Kit(ctx, agent, message, inputs, self.budget)
 
-    async def run(self, inputs: Json) -> Json:
+    async def run(self) -> Json:
         ctx, agent, message, budget = self.ctx, self.agent, self.message, self.budget
         history, found = await ctx.history(agent["history"]), None
         searches = bool(agent["knowledge"] or agent["connectors"])
@@ -35,7 +35,7 @@ class Turn:
                 self.outputs |= {} if found["results"] else {"unanswered": True}
                 return {**self.outputs, "passages_only": True, "text": text}
 
-        system = [*await prompting.instructions(ctx, agent, message, inputs), *await self.kit.gather()]
+        system = [*await prompting.instructions(ctx, agent, message, self.kit.inputs), *await self.kit.gather()]
         system += [passages.RULES] if found else []
         if agent["output_schema"]:
             system.append(f"Answer only with JSON that fits this schema: {as_text(agent['output_schema'])}")

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from aide.sdk import Context, Failure, Json, Strategy, ask_json, clipped, names, quoted, record
+from aide_strategies import prompting
 
 VERDICT = record(passed="boolean", feedback={"type": "string", "default": ""})
 # What an agent keeps when it works alone, as an app may have changed these.
@@ -46,11 +47,16 @@ class Team(Strategy):
         if key is None:
             overrides = {name: self.agent[name] for name in OWN} | overrides
             overrides |= {"strategy": "standard", "options": {}, "agents": [], "hooks": []}
+        if self.agent["output_schema"]:
+            overrides = {"output_schema": self.agent["output_schema"]} | overrides
         target, input = f"agent/{key or self.agent['key']}", {"message": message, "inputs": self.inputs}
         return await (ctx or self.ctx).call(target, input, quiet=quiet, overrides=overrides)
 
     async def work(self, title: str, key: str | None, task: str, work: Mapping[str, str], **overrides: Any) -> str:
         """A step on the user's timeline, whose text is for the team."""
+
+        if self.agent["output_schema"]:  # which is for the answer, and not for the work that leads to it
+            overrides["output_schema"] = key and self.ctx.spec(f"agent/{key}")["output_schema"]
 
         async def body(ctx: Context) -> str:
             return (await self.call(key, self.briefing(task, work), True, ctx, **overrides))["text"]
@@ -63,7 +69,7 @@ class Team(Strategy):
 
     async def decide(self, instructions: str, work: Mapping[str, str], schema: Json, **options: Any) -> Json:
         """The leader's model decides, knowing its prompt and the last turns."""
-        prompt = self.ctx.render(self.agent["prompt"], self.inputs)
+        prompt = "\n\n".join(await prompting.instructions(self.ctx, self.agent, self.message, self.inputs))
         talk = "\n".join(f"{m.role}: {m.content[:500]}" for m in await self.ctx.history(min(self.agent["history"], 2)))
         text = "\n\n".join([*([quoted("conversation", talk)] if talk else []), self.briefing("", work)])
         return await ask_json(

@@ -1,5 +1,6 @@
 import base64
 import re
+from contextlib import suppress
 from typing import Any, Literal
 from urllib.parse import quote_plus, urlencode, urlsplit
 
@@ -7,7 +8,7 @@ import orjson
 from pydantic import Field, SecretStr, field_validator, model_validator
 
 from aide import sdk
-from aide.sdk import LONG, Context, Effect, Failure, Json, ToolType, as_text, decode, is_transient, without
+from aide.sdk import LONG, Context, Effect, Failure, Json, ToolType, as_text, decode, from_json, is_transient, without
 
 MAX_BYTES = 2 << 20
 
@@ -25,6 +26,8 @@ class Request(sdk.Config):
     def one_body(self) -> "Request":
         if (self.json_body is not None) + bool(self.form) + bool(self.body) > 1:
             raise ValueError("Give only one of json, form and body.")
+        if re.match(r'(?s)\s*\[?\s*\{\s*".*:\s*"[^"]*\{\{', self.body) and not _structure(self.body):
+            raise ValueError("A value could break out of this body's quotes. Give it as `json`.")
         return self
 
 
@@ -51,14 +54,14 @@ def _structure(body: str) -> Any:
 
 async def send(
     ctx: Context, request: Request, variables: Json, headers: dict[str, str], query: Json
-) -> tuple[int, Any, Any]:
-    """The answer's status, headers, and body as JSON if it is that."""
+) -> tuple[int, Any, str]:
+    """The answer's status, headers and text."""
     method, url = ctx.render(request.method, variables).strip().upper(), _address(ctx, request.url, variables)
     if method not in ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"):
         raise Failure(f"'{method[:20]}' is not an HTTP method.")
     if {".", ".."} & set(url.partition("?")[0].split("/")):
         raise Failure("A value in the address may not be '.' or '..'.")
-    if pairs := _pairs(ctx.fill(request.query, variables) | query):
+    if pairs := [pair for pair in _pairs(ctx.fill(request.query, variables) | query) if pair[1]]:
         url += "&?"["?" not in url] + urlencode(pairs)
     sent, data, structure = dict(_pairs(ctx.fill(request.headers, variables))), None, None
     if request.form:
@@ -75,12 +78,17 @@ async def send(
     async with ctx.http.request(method, url, headers=sent | headers, **options) as response:
         raw = await response.read()
     try:
-        return response.status, response.headers, orjson.loads(raw)
-    except orjson.JSONDecodeError:
-        try:
-            return response.status, response.headers, decode(raw)
-        except Failure:
-            return response.status, response.headers, f"[{len(raw):,} bytes of {response.headers.get('Content-Type')}]"
+        return response.status, response.headers, decode(raw)
+    except Failure:
+        return response.status, response.headers, f"[{len(raw):,} bytes of {response.headers.get('Content-Type')}]"
+
+
+def parsed(headers: Any, text: str) -> Any:
+    """As JSON if it is that. Plain text such as 1.10 is not."""
+    with suppress(ValueError):
+        if isinstance(value := from_json(text), dict | list) or "json" in headers.get("Content-Type", ""):
+            return value
+    return text
 
 
 class HttpTool(ToolType):
@@ -119,7 +127,8 @@ class HttpTool(ToolType):
             schemes = {"bearer": ("Authorization", f"Bearer {secret}"), "basic": ("Authorization", f"Basic {basic}")}
             name, value = schemes.get(c.auth, (c.auth_name, secret))
             (query if c.auth == "query" else headers)[name] = value
-        status, _, body = await send(ctx, c, arguments, headers, query)
+        status, answered, text = await send(ctx, c, arguments, headers, query)
+        body = parsed(answered, text)
         body = without(body, secret, quote_plus(secret), basic) if secret else body
         if not 200 <= status < 300:
             cause = c.errors.get(str(status)) or f"It answered HTTP {status}: {as_text(body)[:500]}"

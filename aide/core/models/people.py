@@ -199,6 +199,8 @@ class Token(TenantModel):
     def issue(self) -> str:
         """Saves the row, and returns the token for the only time."""
         self.clean_fields(exclude=["digest", "hint", "user"])
+        if self.expires_at and timezone.is_naive(self.expires_at):
+            self.expires_at = timezone.make_aware(self.expires_at)
         token = self.PREFIX + secrets.token_urlsafe(32)
         self.digest, self.hint = self.hash(token), token[-4:]
         self.save()

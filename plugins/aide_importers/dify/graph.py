@@ -1,8 +1,10 @@
 """A Dify graph: its ids, variables, edges and containers."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
 from aide.sdk import Failure, ImportHost, Json
 from aide_importers.dify.nodes import Converter
@@ -129,6 +131,9 @@ class Conversion:
             if problem := self.host.template_problem({name: value for name, value in node.items() if name != "code"}):
                 raise Failure(f"its template does not parse ({problem})")
             node |= await self.graph(old, upstream | {old}) if kind in ("iteration", "loop") else {}
+            if node.get("parallel", 1) > 1 and "'initial':" in str(node):
+                node["parallel"] = 1
+                converter.note("its rounds now run in turn, since they would share a loop's variables.")
         except Failure as failure:
             converter.note(
                 f"'{data.get('title')}' was not converted, since {failure.message}. It fails until you replace it."
@@ -138,7 +143,7 @@ class Conversion:
             node["retries"] = min(int(retry.get("max_retries") or 0), 10)
         if data.get("error_strategy") == "default-value":
             renamed, defaults = OUTPUTS.get(kind, {}), data.get("default_value") or []
-            node["on_error"] = {renamed.get(each["key"], each["key"]): each.get("value") for each in defaults}
+            node["on_error"] = {renamed.get(each["key"], each["key"]): _default(each) for each in defaults}
         node = {name: value for name, value in node.items() if value not in (None, [], {}) or name == "on_error"}
         position = [round(row.get("position", {}).get(axis, 0)) for axis in "xy"]
         return node | {"title": str(data.get("title") or ""), "position": position}
@@ -181,6 +186,12 @@ class Conversion:
         if path in (["__reason"], ["error_message"]):
             return f"{self.ids[owner]}.error"
         return _joined(self.ids[owner], [OUTPUTS.get(data["type"], {}).get(name, name) for name in path[:1]] + path[1:])
+
+
+def _default(row: Json) -> Any:
+    """Dify keeps a list or an object as JSON text."""
+    value = row.get("value")
+    return json.loads(value) if value and isinstance(value, str) and row.get("type", "string") != "string" else value
 
 
 def _joined(root: str, path: list[str]) -> str:

@@ -132,7 +132,7 @@ class Converter:
         if "<form" in self.data["template"]:
             self.note("the chat page shows no HTML form. A human node asks for values.")
         inputs = self.bindings(self.data.get("variables"))
-        return {"type": "template", "template": self.data["template"], "inputs": inputs}
+        return {"type": "template", "template": text.as_text(self.data["template"]), "inputs": inputs}
 
     def http_request(self) -> Json:
         def lines(name: str) -> Json:
@@ -169,9 +169,11 @@ class Converter:
                 return {name: convert(each) for name, each in value.items()}
             if isinstance(value, list):
                 return list(map(convert, value))
-            return self.text(value) if isinstance(value, str) else value
+            if not isinstance(value, str):
+                return value
+            return self.text(value[1:]) if value.startswith("\0") else text.as_text(self.text(value))
 
-        quoted = re.sub(r'("(?:\\.|[^"\\])*")|\{\{#[\w.]+#\}\}', lambda m: m[1] or f'"{m[0]}"', raw, flags=re.S)
+        quoted = re.sub(r'("(?:\\.|[^"\\])*")|\{\{#[\w.]+#\}\}', lambda m: m[1] or f'"\0{m[0]}"', raw, flags=re.S)
         try:
             return convert(json.loads(quoted, strict=False))
         except ValueError:

@@ -28,6 +28,11 @@ def literal(text: str) -> str:
     return re.sub(r"\{(?=[{%#]|\Z)", '{{ "{" }}', text)
 
 
+def as_text(template: str) -> str:
+    """Here a lone expression would keep its value's type."""
+    return f"{template}{{# as text #}}" if re.fullmatch(r"(?s)\s*\{\{((?!\}\}).)*\}\}\s*", template) else template
+
+
 def template(text: Any, resolve: Resolve) -> str:
     parts = PLACEHOLDER.split(str(text or ""))
     return "".join(f"{{{{ {resolve(part.split('.'))} }}}}" if i % 2 else literal(part) for i, part in enumerate(parts))
@@ -36,7 +41,8 @@ def template(text: Any, resolve: Resolve) -> str:
 def constant(value: Any) -> str:
     if value is None:
         return "none"
-    return json.dumps(value, ensure_ascii=False).replace("}}", '}" ~ "}' if isinstance(value, str) else "} }")
+    gap = '" ~ "' if isinstance(value, str) else " "
+    return re.sub(r"([{}])(?=\1)", rf"\1{gap}", json.dumps(value, ensure_ascii=False))
 
 
 def expression(value: Any, resolve: Resolve) -> str:

@@ -25,6 +25,8 @@ class Command(base.Command):
     def act(self, **options: Any) -> None:
         if bool(options["query"]) == bool(options["queries"]) or options["k"] < 1:
             raise Failure("Give either a query or --queries, and a -k of at least 1.")
+        if options["queries"] and options["json"]:
+            raise Failure("--queries prints a TREC run, not JSON.")
         self.options, self.noted = options, set[str]()
         if path := options["queries"]:
             for key, (_, text) in jsonl.rows(path, base.read(path)).items():
