@@ -58,6 +58,32 @@ def test_links(provider):
         body(listed(Links, False, urls=urls)["a.pdf"])
 
 
+@pytest.mark.parametrize(
+    ("path", "kind", "data", "suffix"),
+    [
+        ("/a.csv", "application/vnd.ms-excel", b"a,b", ".csv"),
+        ("/a.jsonl", "text/plain", b"{}", ".jsonl"),
+        ("/a.tsv", "text/plain", b"a\tb", ".tsv"),
+        ("/a.csv", "text/html", b"<p>", ".html"),
+        ("/download", "application/octet-stream", b"%PDF-1.7", ".pdf"),
+    ],
+)
+def test_a_link_is_read_as_what_it_is(provider, path, kind, data, suffix):
+    async def serve(request):
+        return web.Response(body=data, content_type=kind)
+
+    provider.routes[path] = serve
+    [item] = listed(Links, urls=[provider.origin + path]).values()
+    assert loop.wait(item.load()).suffix == suffix
+
+
+def test_a_link_of_an_unknown_type_names_it(provider):
+    provider.routes["/data"] = answers({})
+    [item] = listed(Links, urls=[f"{provider.origin}/data"]).values()
+    with pytest.raises(Failure, match="application/json"):
+        body(item)
+
+
 def test_pairs():
     [item] = listed(Pairs, pairs=[{"question": "a, b?", "answer": "是"}]).values()
     assert body(item) == 'question,answer\r\n"a, b?",是\r\n'

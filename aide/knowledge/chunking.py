@@ -35,8 +35,9 @@ def _sections(text: str, offset: int) -> Iterator[tuple[int, str, int, int, int]
     for i, token in enumerate(tokens):
         if token.type == "heading_open" and token.level == 0 and token.map:
             first, last = token.map
-            # Several lines above a rule are a paragraph or front matter, whatever the specification says.
-            if last - first <= 2 and len(tokens[i + 1].content) <= 300:
+            # Neither front matter nor several lines above a rule are a heading, whatever the specification says.
+            front = first == 1 and token.markup == "-" and text.startswith("---")
+            if last - first <= 2 and len(tokens[i + 1].content) <= 300 and not front:
                 yield *opened, starts[first]
                 opened = (int(token.tag[1]), tokens[i + 1].content, starts[first], starts[last])
     yield *opened, offset + len(text)

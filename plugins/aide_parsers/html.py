@@ -69,8 +69,10 @@ def render(node: Any, plain: bool = False) -> str:
             else:
                 marks = {"br": "\n", "img": f" {child.get('alt', '')} "}
                 power = child.tag == "sup" and (child.text or "").lstrip("-−").isdigit()
-                run.append("^" if power else marks.get(child.tag, ""))
+                struck = "~~" if child.tag in ("del", "s", "strike") and child.text_content().strip() else ""
+                run.append("^" if power else marks.get(child.tag, struck))
                 walk(child)
+                run.append(struck)
             run.append((child.tail or "").replace("\n", " "))
 
     walk(node)

@@ -8,7 +8,7 @@ from itertools import groupby
 
 from aide_parsers.markdown import table
 
-HYPHEN = "\ufffe"  # one that only broke a line
+HYPHEN = "\ufffe"  # one at the end of a line
 CJK = re.compile("[\u2e80-\u9fff\uff00-\uffef]")
 MARKER = re.compile(r"[•●○◦▪■·\uf000-\uf8ff]|\(?\w{1,2}[.)]")
 
@@ -26,6 +26,7 @@ class Span:
     bold: bool = False
     table: bool = False
     scanned: bool = False  # so its size is a guess
+    central: bool = False  # too far from the top and the bottom to be a header or a footer
 
 
 def join(first: str, second: str) -> str:

@@ -18,14 +18,14 @@ def blocks(parts: Iterable[str]) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def table(grid: Iterable[Sequence[str]]) -> str:
-    """A pipe table with one header row, after its titles. A merged cell comes in each cell that it covers."""
+def table(grid: Iterable[Sequence[str]], merges: bool = True) -> str:
+    """A pipe table with one header row, after its titles. With `merges`, a repeated cell may be a merged one."""
     rows = [cells for row in grid if any(cells := [cell.strip() for cell in row])]
     filled = [sum(map(bool, row)) for row in rows]
     widest = max(filled, default=0)
     start = 0
     for row, count in zip(rows[:-1], filled, strict=False):
-        alone = len(set(row) - {""}) == 1 and (widest > 2 or count > 1 or bool(row[0]))
+        alone = (len(set(row) - {""}) if merges else count) == 1 and (widest > 2 or count > 1 or bool(row[0]))
         if widest < 2 or not (alone or (count == 2 and widest > 4 and row[0].endswith((":", "：")))):
             break
         start += 1
@@ -35,10 +35,10 @@ def table(grid: Iterable[Sequence[str]]) -> str:
     rows = rows[start:]
     used = sorted({index for row in rows for index, cell in enumerate(row) if cell})
     rows = [[row[index] if index < len(row) else "" for index in used] for row in rows]
-    grouped = len(rows) > 2 and _groups(*rows[:3])
+    grouped = len(rows) > 2 and len(used) > 2 and _groups(*rows[:3])
     if grouped and all(rows[1]) and len(set(rows[1])) == len(used):  # the names below need no more
         titles.append(escape(_once(rows.pop(0))))
-    elif grouped or (len(rows) > 2 and _subheads(*rows[:2])):
+    elif grouped or (merges and len(rows) > 2 and _subheads(*rows[:2])):
         above: Iterable[str] = accumulate(rows[0], lambda last, cell: cell or last)
         rows[:2] = [[_once(pair) for pair in zip(above, rows[1], strict=True)]]
     lines = ["|" + "|".join(map(_cell, row)) + "|" for row in rows]
@@ -65,4 +65,5 @@ def _subheads(top: list[str], below: list[str]) -> bool:
 
 
 def _cell(text: str) -> str:
-    return "<br>".join(filter(None, map(str.strip, text.replace("|", r"\|").splitlines())))
+    text = "<br>".join(filter(None, map(str.strip, text.replace("|", r"\|").splitlines())))
+    return f"{text} " if text.endswith("\\") else text  # or it would escape the pipe after it

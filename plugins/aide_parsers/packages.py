@@ -1,7 +1,10 @@
 """Word documents, slides and books: zip archives of XML."""
 
 import posixpath
+import re
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date, timedelta
 from io import BytesIO
 from typing import Any
 from urllib.parse import unquote
@@ -9,7 +12,7 @@ from xml.etree.ElementTree import fromstring
 from zipfile import ZipFile
 
 from aide.sdk import Failure, Parsed, Parser, decode
-from aide_parsers import equations
+from aide_parsers import word
 from aide_parsers.guards import reading
 from aide_parsers.html import render, tree
 from aide_parsers.markdown import blocks, escape, heading, table
@@ -23,7 +26,7 @@ class Docx(Parser):
 
         with reading("Word document", data):
             html = mammoth.convert_to_html(
-                equations.as_text(data),
+                word.mended(data),
                 style_map="p[style-name='Title'] => h1:fresh",
                 convert_image=mammoth.images.img_element(lambda image: {}),
             )
@@ -63,6 +66,8 @@ class Pptx(Parser):
 
 
 def _slide(slide: Any) -> str:
+    for shape in slide.element.xpath("//*[local-name()='Choice'][1]/*[self::p:sp or self::p:graphicFrame]"):
+        shape.getparent().getparent().addprevious(shape)  # one with an equation is saved beside a picture of it
     title = slide.shapes.title
     notes = slide.notes_slide.notes_text_frame if slide.has_notes_slide else None
     return blocks(
@@ -96,14 +101,19 @@ def _shapes(shapes: Any) -> Iterator[str]:
 def _chart(chart: Any) -> str:
     """A chart's titles and values, from its XML, which is alike for every type of chart."""
     rows = [["Series", "Category", "Value"]]
+    epoch = date(1904, 1, 1) if chart.xpath("c:date1904[not(@val='0' or @val='false')]") else date(1899, 12, 30)
     for series in chart.iterfind(".//{*}ser"):
-        labels, values = (
-            {
-                point.get("idx"): point.findtext("{*}v", "")
-                for tag in tags
-                for point in series.iterfind(f"{tag}//{{*}}pt")
-            }
-            for tags in (("{*}cat", "{*}xVal"), ("{*}val", "{*}yVal"))
-        )
-        rows += [[series.findtext("{*}tx//{*}v", ""), labels.get(key, ""), value] for key, value in values.items()]
+        labels, *groups = [_points(level, epoch) for level in series.xpath("(c:cat|c:xVal)//*[c:pt]")] or [{}]
+        for level in series.xpath("(c:val|c:yVal)//*[c:pt]"):
+            for key, value in _points(level, epoch).items():
+                above = [group.get(max((i for i in group if i <= key), default=key), "") for group in groups[::-1]]
+                rows.append([series.findtext("{*}tx//{*}v", ""), " ".join([*above, labels.get(key, "")]), value])
     return blocks([escape(" ".join(text.text or "" for text in chart.iterfind(".//{*}t"))), table(rows)])
+
+
+def _points(level: Any, epoch: date) -> dict[int, str]:
+    points = {int(point.get("idx")): point.findtext("{*}v", "") for point in level.iterfind("{*}pt")}
+    if re.search(r"(?i)yy|mmm|d[-/.]m|m[-/.]d", level.findtext("{*}formatCode", "")):
+        with suppress(ValueError, OverflowError):
+            return {key: str(epoch + timedelta(float(days))) for key, days in points.items()}
+    return points

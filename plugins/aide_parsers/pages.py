@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from itertools import pairwise
+from statistics import median
 
 from aide_parsers.layout import HYPHEN, MARKER, Span, join, read, rows
 from aide_parsers.markdown import blocks, escape, heading
@@ -36,26 +38,32 @@ def write(pages: list[list[Span]], outline: Outline) -> list[str]:
 
 
 def _without_running(pages: list[list[Span]]) -> list[list[Span]]:
-    """Keeps the first of a text that recurs at one height at the edge of pages, alike or counting them."""
+    """Keeps the first of a row that recurs at one height, alike or counting pages, in a margin clear of the body."""
+    lines = list(map(rows, pages))
+    gaps = [[below[0].top - above[0].bottom for above, below in pairwise(page)] for page in lines]
+    clear = min(median([gap for page in gaps for gap in page] or [0]), 20) + 5
     edges = []
-    for number, page in enumerate(pages):
-        found = rows(page)
-        outer = [row for row in found[:2] + found[2:][-2:] if len(row) < 5] if len(found) > 2 else []
-        edges.append([(span, _forms(span, number)) for row in outer for span in row if not span.table])
-    counts = Counter(form for edge in edges for _, forms in edge for form in forms)
+    for number, page in enumerate(lines):
+        cuts = [cut for cut, gap in enumerate(gaps[number], 1) if gap > clear]
+        outer = [row for i, row in enumerate(page) if any(i < cut <= 2 or len(page) - 2 <= cut <= i for cut in cuts)]
+        edges.append([(row, [_forms(span, number) for span in row]) for row in outer if len(row) < 5 and len(page) > 2])
+    counts = Counter(form for edge in edges for _, cells in edge for forms in cells for form in forms)
+    often = {form for form, count in counts.items() if count >= max(3, len(pages) * 0.3)}
     seen: set[tuple[object, ...]] = set()
     kept = []
-    for page, edge in zip(pages, edges, strict=True):
-        running = {id(s): {form for form in forms if counts[form] >= max(3, len(pages) * 0.3)} for s, forms in edge}
-        kept.append([span for span in page if not seen & running.get(id(span), set())])
-        seen.update(*running.values())
+    for spans, edge in zip(pages, edges, strict=True):
+        running = {id(span) for row, cells in edge if all(seen & forms for forms in cells) for span in row}
+        kept.append([span for span in spans if id(span) not in running])
+        seen.update(*(often & forms for _, cells in edge for forms in cells))
     return kept
 
 
 def _forms(span: Span, page: int) -> set[tuple[object, ...]]:
     text, height = span.text, round(span.top / 4)
-    numbers = re.finditer(r"\d{1,6}", text) if span.size < 13 else []  # larger is a numbered heading
-    return {(height, text), *((height, text[: n.start()], int(n[0]) - page, text[n.end() :]) for n in numbers)}
+    found = re.finditer(r"\d{1,6}", text) if span.size < 13 else []  # larger is a numbered heading
+    numbers = (n for n in found if abs(int(n[0]) - page) < 30 or not any(map(str.isalpha, text)))
+    counting = ((height, text[: n.start()], int(n[0]) - page, text[n.end() :]) for n in numbers)
+    return set() if span.table or span.central else {(height, text), *counting}
 
 
 def _page(number: int, lines: list[Span], outline: Outline, levels: dict[int, int]) -> str:
@@ -71,4 +79,5 @@ def _page(number: int, lines: list[Span], outline: Outline, levels: dict[int, in
         else:
             done.append((level, line.text))
     marked = (t if level < 0 else heading(level, t) if level and len(t) < 200 else escape(t) for level, t in done)
-    return re.sub(r"\.{5,}", " ... ", blocks(marked).replace(HYPHEN, ""))
+    text = re.sub(f"(.){HYPHEN}(?=(.))", lambda m: m[1] if m[1].islower() and m[2].islower() else m[0], blocks(marked))
+    return re.sub(r"\.{5,}", " ... ", text.replace(HYPHEN, "-"))

@@ -30,6 +30,10 @@ class Pdf(Parser):
             locked = error.err_code == pdfium.raw.FPDF_ERR_PASSWORD
             raise Failure("The PDF needs a password." if locked else "This is not a readable PDF.") from None
         with reading("PDF", data):
+            document.init_forms()
+            for page in document if document.formenv else []:
+                page.flatten()  # what is filled in becomes text of the page, once that is loaded again
+                page.close()
             for number, page in enumerate(document, 1):
                 spans = _spans(page)
                 if _scanned(page, spans):
@@ -106,11 +110,14 @@ def _spans(page: Any) -> list[Span]:
             paired = letters.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
             turned.setdefault(turn, []).append(Span(paired, *place, size, bold))
     spans: list[Span] = []
+    left, low, right, high = page.get_bbox()
     for turn, words in sorted(turned.items(), key=lambda item: -len(item[1])):
         found = phrases(words if spans else ruled(words, list(_rules(page, turn))))
         shift = max(s.bottom for s in spans) + 50 - min(s.top for s in found) if spans else 0
-        for span in found:  # text that runs another way follows the rest
-            span.top += shift
+        _, top, _, bottom = _upright(left, low, right, high, turn)
+        for span in found:
+            span.central = min(span.top - top, bottom - span.bottom) > (bottom - top) / 6
+            span.top += shift  # text that runs another way follows the rest
             span.bottom += shift
         spans += found
     return spans

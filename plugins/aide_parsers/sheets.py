@@ -74,17 +74,18 @@ class Csv(Parser):
             text = decode(data).lstrip("\ufeff")
             if declared := re.match(r'"?sep=(.)"?\r?\n', text):
                 text = text[declared.end() :]
-            delimiter = declared[1] if declared else max("\t,;|", key=lambda mark: _fit(text[:65536], mark))
+            delimiter = declared[1] if declared else max("\t;,|", key=lambda mark: _fit(text[:65536], mark))
             if not declared and not _fit(text[:65536], delimiter):
                 delimiter = ","
             rows = list(_rows(text, delimiter))
             if len(rows) * max(map(len, rows), default=0) > MAX_CELLS:
                 raise Failure(f"A table may hold {MAX_CELLS:,} cells. Split the file.", "too_large")
+            parsed = Parsed([table(rows, merges=False)])
             try:
                 sum(1 for _ in _rows(text, delimiter, strict=True))
             except csv.Error as error:
-                return Parsed([table(rows)], warnings=[f"A stray quote may have joined cells or rows ({error})."])
-            return Parsed([table(rows)])
+                parsed.warnings.append(f"A stray quote may have joined cells or rows ({error}).")
+            return parsed
 
 
 def _rows(text: str, delimiter: str, strict: bool = False) -> Any:

@@ -30,6 +30,7 @@ SUFFIXES = {kind: suffix for suffix, kind in mimetypes.types_map.items() if kind
     "image/webp": ".webp",
 }
 DOCUMENTS = {*SUFFIXES.values(), ".jpeg", ".tif"} - {".html"}
+TEXTS = (".md", ".csv", ".tsv", ".jsonl")  # which servers often label as plain text or as a workbook
 
 
 def _names(url: str) -> tuple[str, str, str]:
@@ -60,8 +61,12 @@ class Links(Source):
         data, header["Content-Type"] = await fetch(self.http, url)
         kind = header.get_content_type() if header["Content-Type"] else ""
         own = PurePosixPath(unquote(urlsplit(url).path)).suffix.lower()
-        suffix = own if kind == "text/plain" and own in (".md", ".csv") else SUFFIXES.get(kind, own)
-        if suffix in (".html", ".txt", ".md", ".csv") and (charset := header.get_content_charset()):
+        suffix = ".pdf" if data.startswith(b"%PDF-") else SUFFIXES.get(kind, own)
+        if suffix in (".txt", ".xls") and own in TEXTS:
+            suffix = own
+        if not suffix:
+            raise Failure(f"The link has no file suffix, and its type ({kind or 'none'}) cannot be read.")
+        if suffix in (".html", ".txt", *TEXTS) and (charset := header.get_content_charset()):
             with suppress(LookupError, ValueError):  # the parser detects the encoding if the header is wrong
                 body = data.decode("gb18030" if charset in ("gb2312", "gbk") else charset).removeprefix("\ufeff")
                 data = body.encode("utf-8-sig" if suffix == ".html" else "utf-8")  # the mark outranks a <meta> tag

@@ -1,5 +1,6 @@
-"""Word's equations, which mammoth skips, as one line of text each."""
+"""Rewrites what mammoth skips in a Word document as what it reads."""
 
+import re
 from io import BytesIO
 from typing import Any
 from zipfile import ZipFile
@@ -7,9 +8,12 @@ from zipfile import ZipFile
 # What stands before and after a part of a construct.
 MARKS = {"num": ("", ""), "den": ("", ""), "sup": ("^", ""), "sub": ("_", ""), "lim": ("_", ""), "deg": ("^", " ")}
 SEPARATORS = {"mr": ", ", "m": "; ", "eqArr": "; "}
+ALIKE = {"cr": "br", "ptab": "tab", "dstrike": "strike"}
+HEADING = re.compile(r"(?i)heading \d")
 
 
 def _linear(node: Any) -> str:
+    """An equation as one line of text."""
     kind = node.tag.rpartition("}")[2]
 
     def sign(name: str, usual: str) -> str:
@@ -48,16 +52,23 @@ def _spelt_out(part: bytes) -> bytes:
             text = "; ".join(_linear(line).strip() for line in equation.iter("{*}oMath"))
             etree.SubElement(run := etree.Element(f"{word}r"), f"{word}t").text = text
             equation.getparent().replace(equation, run)
+    etree.strip_elements(root, f"{word}rt")  # the reading above a character
+    etree.strip_tags(root, f"{word}fldSimple", f"{word}ruby", f"{word}rubyBase")
+    for node in root.iter(f"{word}br"):
+        node.attrib.clear()  # the end of a page or a column ends a line too
+    for node in root.iter(*(word + tag for tag in ALIKE)):
+        node.tag = word + ALIKE[node.tag.removeprefix(word)]
+    styles = {name.getparent().get(f"{word}styleId"): name for name in root.iterfind(f"{word}style/{word}name")}
+    for name in styles.values():  # mammoth knows a heading only by the name of its style
+        base = styles.get(name.xpath("string(../*[local-name()='basedOn']/@*)"), name).get(f"{word}val", "")
+        if HEADING.match(base) and not HEADING.match(name.get(f"{word}val", "")):
+            name.set(f"{word}val", base)
     return etree.tostring(root)
 
 
-def as_text(document: bytes) -> BytesIO:
-    """The same document, with a run of text in place of each equation."""
-    with ZipFile(BytesIO(document)) as old:
-        names = [name for name in old.namelist() if name.endswith(".xml") and b"oMath>" in old.read(name)]
-        if not names:
-            return BytesIO(document)
-        with ZipFile(copy := BytesIO(), "w") as new:
-            for name in old.namelist():
-                new.writestr(name, _spelt_out(old.read(name)) if name in names else old.read(name))
+def mended(document: bytes) -> BytesIO:
+    with ZipFile(BytesIO(document)) as old, ZipFile(copy := BytesIO(), "w") as new:
+        for name in old.namelist():
+            text = re.search(r"(?:document|notes|styles)\d*\.xml$", name)
+            new.writestr(name, _spelt_out(old.read(name)) if text else old.read(name))
     return copy

@@ -1,0 +1,157 @@
+"""Documents as people and their programs really save them."""
+
+from datetime import date
+
+import docx
+import pptx
+import pytest
+from lxml import etree
+from pptx.chart.data import CategoryChartData
+from pptx.enum.chart import XL_CHART_TYPE
+from test_parsers import pdf, read, saved
+
+from aide.knowledge import parsing
+from aide.knowledge.chunking import Cutter
+from aide.sdk import decode
+
+
+def pieces(suffix, text):
+    return Cutter(10, 1000, 0).pieces(parsing.parse(suffix, text.encode())[1])
+
+
+def test_a_table_that_fills_its_pages_keeps_every_cell():
+    def page(canvas):
+        for line, cells in enumerate([("Product", "Stock"), *[("Pen", "Sold out")] * 50]):
+            for x, cell in zip((72, 300), cells, strict=True):
+                canvas.drawString(x, 800 - 15 * line, cell)
+
+    text = read(".pdf", pdf(page, page, page))
+    assert (text.count("|Product|Stock|"), text.count("|Pen|Sold out|")) == (3, 150)
+
+
+def test_invoices_lose_only_their_page_numbers():
+    def page(canvas):
+        number = canvas.getPageNumber()
+        canvas.drawString(72, 800, f"Invoice {1000 + number}")
+        for line in range(6):
+            canvas.drawString(72, 700 - 14 * line, "One pen")
+        canvas.drawString(72, 400, "Total due: 500 EUR")
+        canvas.drawString(72, 40, f"Page {number}")
+
+    text = read(".pdf", pdf(page, page, page))
+    assert [text.count(word) for word in ("Invoice", "Total", "Page")] == [3, 3, 1]
+
+
+def test_a_filled_form_is_read():
+    def page(canvas):
+        canvas.drawString(72, 750, "Name:")
+        canvas.acroForm.textfield(name="name", value="Ann Lee", x=115, y=745, height=18)
+
+    assert read(".pdf", pdf(page)) == "Name: Ann Lee"
+
+
+def test_a_hyphen_at_the_end_of_a_line_goes_only_inside_a_word():
+    def page(canvas):
+        for line, text in enumerate(["The client shows ERR-", "809 if the tunnel is bro-", "ken for a while."]):
+            canvas.drawString(72, 700 - 14 * line, text)
+
+    assert read(".pdf", pdf(page)) == "The client shows ERR-809 if the tunnel is broken for a while."
+
+
+def test_stacked_figures_keep_their_label():
+    def page(canvas):
+        canvas.grid([50, 150, 250, 350], [700, 680, 640])
+        for y, cells in {686: ("Name", "Phone", "Room"), 666: ("Al", "111", "1"), 650: ("", "222", "2")}.items():
+            for x, cell in zip((55, 155, 255), cells, strict=True):
+                canvas.drawString(x, y, cell)
+
+    assert read(".pdf", pdf(page)).endswith("|Al|111|1|\n|Al|222|2|")
+
+
+@pytest.mark.parametrize(
+    ("xml", "text"),
+    [
+        ('<fldSimple w:instr="SEQ Table"><r><t>3</t></r></fldSimple>', "a3z"),
+        ("<r><ruby><rt><r><t>han</t></r></rt><rubyBase><r><t>汉</t></r></rubyBase></ruby></r>", "a汉z"),
+        ("<r><cr/></r>", "a\nz"),
+        ("<r><ptab/></r>", "a z"),
+        ('<r><br w:type="page"/></r>', "a\nz"),
+        ("<r><rPr><strike/></rPr><t>50</t></r>", "a~~50~~z"),
+        ("<r><rPr><dstrike/></rPr><t>50</t></r>", "a~~50~~z"),
+    ],
+)
+def test_what_stands_between_words_in_word(xml, text):
+    paragraph, space = (document := docx.Document()).add_paragraph("a"), docx.oxml.ns.nsmap["w"]
+    paragraph._p.extend(docx.oxml.parse_xml(f'<p xmlns="{space}" xmlns:w="{space}">{xml}</p>'))
+    paragraph.add_run("z")
+    assert read(".docx", saved(document)) == text
+
+
+def test_a_style_based_on_a_heading_is_one():
+    styles = (document := docx.Document()).styles
+    styles.add_style("Chapter", 1).base_style = styles["Heading 2"].base_style = styles["Heading 1"]
+    document.add_paragraph("Leave", "Chapter")
+    document.add_heading("Sick", 2)
+    assert read(".docx", saved(document)) == "# Leave\n\n## Sick"
+
+
+def test_struck_text_stays_apart_from_its_replacement():
+    assert read(".html", b"<p>Now <del>100</del><ins>80</ins><s></s>") == "Now ~~100~~80"
+
+
+def test_a_charts_categories_may_be_dates_or_have_levels():
+    deck, dated, nested = pptx.Presentation(), CategoryChartData(), CategoryChartData()
+    dated.categories = [date(2024, 1, 31)]
+    dated.add_series("S", [9])
+    for year in map(nested.add_category, ("2023", "2024")):
+        year.add_sub_category("H1")
+        year.add_sub_category("H2")
+    nested.add_series("S", [1, 2, 3, 4])
+    for data in (dated, nested):
+        deck.slides.add_slide(deck.slide_layouts[6]).shapes.add_chart(XL_CHART_TYPE.LINE, 0, 0, 900, 900, data)
+    text = read(".pptx", saved(deck))
+    assert "|S|2024-01-31|9|" in text
+    assert text.endswith("|S|2023 H1|1|\n|S|2023 H2|2|\n|S|2024 H1|3|\n|S|2024 H2|4|")
+
+
+def test_a_shape_saved_with_an_alternative_is_read():
+    deck, space = pptx.Presentation(), "{http://schemas.openxmlformats.org/markup-compatibility/2006}"
+    box = deck.slides.add_slide(deck.slide_layouts[6]).shapes.add_textbox(0, 0, 9, 9)
+    box.text = "Beside an equation"
+    either = etree.SubElement(box.element.getparent(), f"{space}AlternateContent")
+    etree.SubElement(either, f"{space}Choice").append(box.element)
+    assert read(".pptx", saved(deck)) == "Beside an equation"
+
+
+@pytest.mark.parametrize(
+    ("text", "header"),
+    [
+        ("Artikel;Preis, netto\nApfel;1,50", "|Artikel|Preis, netto|"),
+        (",Owner\nVPN,Alice\nMail,2nd line", "||Owner|"),
+        ("Yes,Yes,No\nYes,No,No\nNo,No,No", "|Yes|Yes|No|"),
+        ("No,No\nYes,No\nNo,Yes", "|No|No|"),
+    ],
+)
+def test_a_first_row_is_the_header(text, header):
+    assert read(".csv", text.encode()).startswith(f"{header}\n|---|")
+
+
+def test_a_question_may_end_in_a_backslash():
+    assert [piece.text for piece in pieces(".csv", "question,answer\nDrive D:\\,share")] == ["Drive D:\\\n\nshare"]
+
+
+def test_front_matter_of_one_line_is_no_heading():
+    assert [piece.heading for piece in pieces(".md", "---\ntitle: Leave\n---\n\nTen days.")] == [""]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("The build \x1b[31mfailed\x1b[0m\n", "utf-8"),
+        ("Use ~{name~} in templates", "utf-8"),
+        ('<meta charset="iso-8859-1"><p>It is “fine” at €5</p>', "cp1252"),
+        ("sku,price\nA1,£50\nA2,£70\n", "cp1252"),
+    ],
+)
+def test_text_is_decoded_as_written(text, encoding):
+    assert decode(text.encode(encoding)) == text
