@@ -58,17 +58,19 @@ class Found(TypedDict):
     notices: list[str]
 
 
+# The first takes "~{" for Chinese, and pages that declare the second mean Windows-1252.
+MISREADING = ("hz", "iso8859-1")
+
+
 def decode(data: bytes) -> str:
     """The text in a file of any common encoding."""
     import chardet
 
-    found = chardet.detect(
-        data.replace(b"\x1b[", b" ["),  # a terminal's colours would count as binary
-        encoding_era=chardet.EncodingEra.MODERN_WEB,
-        exclude_encodings=("hz", "cp1250"),  # these misread "~{" and "£"
-        max_bytes=len(data) or 1,
-        no_match_encoding=None,
-    )
+    sample = data.replace(b"\x1b[", b" [")  # a terminal's colours would count as binary
+    found = chardet.detect(sample, exclude_encodings=MISREADING, max_bytes=len(data) or 1, no_match_encoding=None)
+    if found["encoding"] and found["confidence"] < 0.05:  # a word or two fit many, so choose among the usual ones
+        usual = ("utf-8", "gb18030", "big5", "cp932", "cp1252")
+        found = chardet.detect(sample, include_encodings=usual, no_match_encoding=None)
     try:
         return data.decode(found["encoding"] or "")
     except (LookupError, UnicodeError):
