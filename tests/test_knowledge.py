@@ -231,3 +231,32 @@ def test_a_document_whose_file_has_gone_says_so(server, company):
         file.unlink()
     answer = api.post(f"/api/document/{document}/reprocess/")
     assert (answer.status_code, "missing" in answer.text) == (409, True)
+
+
+def test_a_line_never_replaces_another_files(company):
+    (api := company.with_knowledge()).upload("one.jsonl", lines(a="apples"))
+    assert "'one.jsonl'" in api.upload("two.jsonl", lines(a="pears"))["error"]
+    assert (api.found("apples"), api.found("pears")) == (["a"], [])
+
+
+@pytest.mark.parametrize("name", ["a.md", "a.jsonl"])
+def test_a_disabled_chunk_stays_so_and_its_twin_does_not_follow(company, name):
+    api = company.with_knowledge()
+
+    def enabled(first, last):
+        text = f"# {first}\n\nsame\n\n# B\n\nsame\n\n# C\n\n{last}"
+        api.upload(name, lines(a=text) if name == "a.jsonl" else text)
+        return {chunk["id"]: chunk["enabled"] for chunk in api.ok("GET", "/api/chunk/")["results"]}
+
+    api.ok("PATCH", f"/api/chunk/{min(enabled('A', 'figs'))}/", {"enabled": False})
+    for heading in ("A", "Renamed"):
+        assert [on for _, on in sorted(enabled(heading, "limes").items())] == [False, True, True]
+
+
+def test_dates_out_of_order_and_null_metadata_are_refused(company):
+    api = company.with_knowledge()
+    assert api.send_file("a.md", "x", valid_from="2030-01-02", valid_until="2030-01-01").status_code == 422
+    path = f"/api/document/{api.upload('a.md', 'x', valid_from='2030-01-02')['id']}/"
+    for change in ({"valid_until": "2030-01-01"}, {"metadata": {"a": None}}):
+        assert api.patch(path, json=change).status_code == 422
+    api.ok("PATCH", path, {"valid_until": "2030-01-02"})

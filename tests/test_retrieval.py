@@ -96,7 +96,7 @@ def test_expired_future_and_disabled_documents_leave_search(company):
     for change, found in [
         ({"valid_until": str(today - timedelta(2))}, []),
         ({"valid_until": str(today + timedelta(1)), "valid_from": str(today)}, ["a.md"]),
-        ({"valid_from": str(today + timedelta(2))}, []),
+        ({"valid_from": str(today + timedelta(2)), "valid_until": None}, []),
         ({"valid_from": None, "enabled": False}, []),
         ({"enabled": True}, ["a.md"]),
     ]:

@@ -1,5 +1,8 @@
 """Syncing, through the `feed` source of tests/site/aide_probe.py."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 from aiohttp import web
 from django.utils import timezone
@@ -131,3 +134,24 @@ def test_a_folder_is_for_superusers_and_syncs_from_the_command_line(server, comp
     (tmp_path / "a.md").rename(tmp_path / "b.md")
     assert server.run("sync", "disk", "--tenant", company.tenant.key).stdout == "1 deleted, 1 new or changed.\n"
     assert api.found("apples") == ["disk/b.md"]
+
+
+def test_a_row_loses_null_metadata_and_stays_disabled_when_its_title_is_shared(company, tmp_path):
+    api = company.with_knowledge()
+
+    def after(script):
+        with closing(sqlite3.connect(tmp_path / "t.db")) as db:
+            db.executescript(script)
+        columns = {"query": "SELECT * FROM t", "title_column": "title", "metadata_columns": ["team"]}
+        source = {"type": "sqlite", "path": str(tmp_path / "t.db"), "dataset": "kb", "everyone": True}
+        company.apply(sources={"db": source | columns})
+        api.ok("POST", "/api/source/db/sync/")
+        with company.acting():
+            until(lambda: not Job.objects.exists())
+        return {document["name"]: document for document in api.ok("GET", "/api/document/")["results"]}
+
+    beta = after("CREATE TABLE t (id, title, body, team); INSERT INTO t VALUES (2, 'Beta', 'figs', 'x')")["db/Beta"]
+    api.ok("PATCH", f"/api/document/{beta['id']}/", {"enabled": False, "metadata": {"team": "x", "own": "y"}})
+    assert after("UPDATE t SET team = NULL")["db/Beta"]["metadata"] == {"own": "y"}
+    shared = after("INSERT INTO t VALUES (5, 'Beta', 'limes', NULL)")
+    assert {name: row["enabled"] for name, row in shared.items()} == {"db/Beta (2)": False, "db/Beta (5)": True}

@@ -50,14 +50,9 @@ class DocumentSerializer(Strict):
         fields = [*read_only_fields, "knowledge", "dataset", "restricted", "users", "groups", *Document.SETTINGS[1:]]
         validators: list[Any] = []
 
-    def settings(self, readers: str = "") -> dict[str, Any]:
+    def settings(self) -> dict[str, Any]:
         given = self.validated_data
-        fields = {name: given[name] for name in Document.SETTINGS if name in given}
-        if "users" in given or "groups" in given:
-            users = given.get("users", User.objects.filter(pk__in=visibility.ids_in(readers, "u")))
-            groups = given.get("groups", Group.objects.filter(pk__in=visibility.ids_in(readers, "g")))
-            fields["readers"] = visibility.readers_of(users, groups)
-        return fields
+        return {name: given[name] for name in ("users", "groups", *Document.SETTINGS[1:]) if name in given}
 
 
 class UploadSerializer(DocumentSerializer):
@@ -117,9 +112,8 @@ class Documents(mixins.DestroyModelMixin, Reading):
     def partial_update(self, request: Request, pk: str) -> Response:
         """Changes who finds it, and when."""
         document = self.get_object()
-        documents.change(
-            row := Document.objects.filter(pk=document.pk), **self.valid(partial=True).settings(document.readers)
-        )
+        fields = visibility.amended(document.readers, self.valid(partial=True).settings())
+        documents.change(row := Document.objects.filter(pk=document.pk), **fields)
         return Response(DocumentSerializer(row.get()).data)
 
     def perform_destroy(self, instance: Any) -> None:

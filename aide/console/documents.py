@@ -68,10 +68,16 @@ class CopyForm(forms.Form):
 class DocumentForm(forms.ModelForm):
     groups = readers_field(Group, checkboxes())
     users = readers_field(User, widgets.UnfoldAdminSelect2MultipleWidget)
+    reopen = forms.BooleanField(
+        required=False,
+        widget=widgets.UnfoldBooleanSwitchWidget,
+        label="Open it to everybody",
+        help_text="Its readers were deleted. It stays closed until you choose others, or turn this on.",
+    )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.initial.update({name: visibility.ids_in(self.instance.readers, name[0]) for name in ("users", "groups")})
+        self.initial.update(visibility.named_in(self.instance.readers))
 
 
 @admin.register(Document, site=site)
@@ -85,7 +91,10 @@ class Documents(Admin):
         return documents.visible()
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
-        return self.fields if self.may("change", obj) else self.fields[2:]
+        if not self.may("change", obj):
+            return self.fields[2:]
+        closed = obj and obj.readers and not any(visibility.named_in(obj.readers).values())
+        return ("reopen", *self.fields) if closed else self.fields
 
     @admin.display(description="name", ordering="name")
     def title(self, document: Document) -> str:
@@ -117,6 +126,9 @@ class Documents(Admin):
             raise PermissionDenied
         base = chosen_base(request.GET.get("knowledge", ""))
         form = UploadForm(request.POST or None, initial={"dataset": base and base.dataset()})
+        typed = not (request.FILES or {"offer", "upload"} & set(request.POST))
+        if form.is_valid() and typed and (empty := [n for n in ("question", "answer") if not form.cleaned_data[n]]):
+            form.add_error(empty[0], "Type both a question and its answer.")
         if not form.is_valid():
             shown = {"form": form, "new_base": url(Knowledge, "add"), "direct": bool(settings.QUEUE_URL)}
             return self.page(request, "upload", _("Add documents"), **shown)
@@ -134,8 +146,6 @@ class Documents(Admin):
             except Failure as failure:
                 return JsonResponse({"error": failure.message, "code": failure.code}, status=failure.status)
             return JsonResponse({"listing": listing})
-        if not (form.cleaned_data["question"] and form.cleaned_data["answer"]):
-            raise Failure(_("Type both a question and its answer."))
         documents.add_pair(dataset, form.cleaned_data["question"], form.cleaned_data["answer"], **fields)
         return redirect(listing)
 
@@ -182,7 +192,7 @@ class Documents(Admin):
         self.message_user(request, _("The questions are being written."))
 
     def save_model(self, request: HttpRequest, obj: Document, form: Any, change: bool) -> None:
-        if {"users", "groups"} & set(form.changed_data):  # else one whose readers were all deleted would open
+        if {"users", "groups", "reopen"} & set(form.changed_data):  # else one whose readers were all deleted would open
             obj.readers = visibility.readers_of(form.cleaned_data["users"], form.cleaned_data["groups"])
         documents.change(Document.objects.filter(pk=obj.pk), **{name: getattr(obj, name) for name in Document.SETTINGS})
 

@@ -34,7 +34,7 @@ def storable(value: Any) -> Any:
 
 
 def pairs(value: Any) -> dict[str, str]:
-    if not isinstance(value, dict) or len(value) > 50 or any(isinstance(v, dict | list) for v in value.values()):
+    if not isinstance(value, dict) or len(value) > 50 or any(isinstance(v, dict | list | None) for v in value.values()):
         raise ValidationError("Give up to 50 names, each with one value.")
     if odd := [name for name in value if not re.fullmatch(r"[^\W\d][\w -]{0,63}", str(name))]:
         raise ValidationError(f"'{odd[0]}' is not a name: use letters, then digits, spaces, '-' or '_'.")

@@ -5,6 +5,7 @@ import hashlib
 import io
 import unicodedata
 import uuid
+from datetime import date
 from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
@@ -69,6 +70,30 @@ def suffix_of(name: str) -> str:
     return suffix
 
 
+def _changes(document: Document, fields: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: new for key, new in visibility.amended(document.readers, fields).items() if getattr(document, key) != new
+    }
+
+
+def _check_dates(first: date | None, last: date | None) -> None:
+    if first and last and first > last:
+        raise Failure("The first day on which it is valid is later than the last.", status=422)
+
+
+def _check_replacing(old: Document, dataset: Dataset, digest: str, readers: str) -> None:
+    if not visibility.may_read(old.readers):
+        raise Denied(f"The name '{old}' belongs to a document that you may not read.")
+    if old.dataset_id != dataset.pk:
+        raise Failure(f"'{old}' is already in {old.dataset.ref}.", "conflict", 409)
+    if old.parent:
+        raise Failure(f"'{old}' is a line of '{old.parent}'. Replace or reprocess that file.", "conflict", 409)
+    outdated = (old.digest, old.status) != (digest, "ready")
+    if outdated and visibility.widens(old.readers, readers) and (old.chunks.exists() or old.lines.exists()):
+        how = "Delete it first, or add the readers once the new file is ready."
+        raise Failure(f"The new readers of '{old}' would see its old text. {how}", "conflict", 409)
+
+
 def add(
     dataset: Dataset,
     name: str,
@@ -94,8 +119,8 @@ def add(
         hashed.update(block)
     alike = Document.objects.filter(knowledge=dataset.knowledge_id, name=name, digest=hashed.hexdigest())
     if not again and alike.exists():  # so that its file is not stored for nothing
-        usable = alike.filter(visibility.readable(), dataset=dataset, **fields).exclude(status="failed")
-        if same := usable.defer("text").first():
+        same = alike.filter(visibility.readable(), dataset=dataset).exclude(status="failed").defer("text").first()
+        if same and not _changes(same, fields):
             return same
     file = default_storage.save(f"documents/{dataset.tenant_id}/{uuid.uuid4().hex}", content)
     try:
@@ -104,14 +129,13 @@ def add(
                 raise NotFound(dataset.ref)
             old = Document.objects.filter(knowledge=dataset.knowledge_id, name=name).defer("text").first()
             document = old or Document(knowledge_id=dataset.knowledge_id, dataset=dataset, name=name)
-            if not visibility.may_read(document.readers):
-                raise Denied(f"The name '{name}' belongs to a document that you may not read.")
-            if document.dataset_id != dataset.pk:
-                raise Failure(f"'{name}' is already in {document.dataset.ref}.", "conflict", 409)
-            if old and (changed := {key: value for key, value in fields.items() if getattr(old, key) != value}):
+            changed = _changes(document, fields)
+            if old:
+                _check_replacing(old, dataset, hashed.hexdigest(), changed.get("readers", old.readers))
+            if old and changed:
                 change(Document.objects.filter(pk=old.pk), **changed)
-            for key, value in fields.items():
-                setattr(document, key, value)
+            vars(document).update(changed)
+            _check_dates(document.valid_from, document.valid_until)
             if document.digest == hashed.hexdigest() and document.status != "failed" and not again:
                 delete_file(file)
                 return document
@@ -178,6 +202,14 @@ def _with_lines(documents: QuerySet[Document], removing: bool) -> QuerySet[Docum
 @transaction.atomic
 def change(documents: QuerySet[Document], **fields: Any) -> None:
     """Sets who finds them. It holds from the next search, in every process."""
+    if "readers" in fields:
+        held = documents.exclude(readers=fields["readers"]).exclude(parent=None, source=None).defer("text").first()
+        if held and (not held.source or held.source.readers() != fields["readers"]):
+            owner = held.source.ref if held.source else f"'{held.parent}'"
+            raise Failure(f"'{held}' has the readers of {owner}. Change them there.", "conflict", 409)
+    if fields.keys() & {"valid_from", "valid_until"}:
+        for first, last in documents.values_list("valid_from", "valid_until"):
+            _check_dates(fields.get("valid_from", first), fields.get("valid_until", last))
     _audit("change", documents.values_list("pk", flat=True), fields)
     _with_lines(documents, removing=False).update(**fields)
 

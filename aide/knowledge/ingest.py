@@ -54,13 +54,12 @@ def _data(document: Document) -> bytes:
 
 def _read(document: Document) -> tuple[Document, list[Chunk]]:
     document.parser, parsed = parsing.parse(document.suffix, _data(document))
-    if not (made := _prepare(document, parsed)):
+    if not (made := _prepare(document, parsed, document.score is not None)):
         raise Failure(" ".join(["It holds no text.", *parsed.warnings]))
     return document, made
 
 
-def _prepare(document: Document, parsed: Parsed) -> list[Chunk]:
-    read_before = document.score is not None
+def _prepare(document: Document, parsed: Parsed, read_before: bool) -> list[Chunk]:
     document.text, document.warnings, document.score = "\n\n".join(parsed.parts), parsed.warnings, parsed.score
     document.status, document.progress, document.error, document.updated_at = "ready", 1, "", timezone.now()
     dataset = document.dataset
@@ -75,13 +74,18 @@ def _prepare(document: Document, parsed: Parsed) -> list[Chunk]:
 
 def _carry_over(document: Document, made: list[Chunk]) -> None:
     """A passage that comes out the same keeps what people did to it."""
-    marked = list(document.chunks.exclude(enabled=True, questions="", original="").defer("terms"))
-    flags = {old.original or old.text: (old.enabled, old.questions) for old in marked}
+    stored = Chunk.objects.filter(document__knowledge=document.knowledge_id, document__name=document.name)
+    if not (marked := list(stored.exclude(enabled=True, questions="", original="").defer("terms"))):
+        return
+    before, now = set(stored.values_list("heading", "text")), {(chunk.heading, chunk.text) for chunk in made}
+    flags = {(old.heading, old.original or old.text): (old.enabled, old.questions) for old in marked}
+    moved = {text: flag for (heading, text), flag in flags.items() if (heading, text) not in now}
+    flags = {key: moved[key[1]] for key in now - before if key[1] in moved} | flags
     edits = {(old.heading, old.original): old.text for old in marked if old.original}
-    if lost := edits.keys() - {(chunk.heading, chunk.text) for chunk in made}:
+    if lost := edits.keys() - now:
         document.warnings = [*document.warnings, f"Edited passages that the file has now replaced: {len(lost)}."]
     for chunk in made:
-        chunk.enabled, chunk.questions = flags.get(chunk.text, (True, chunk.questions))
+        chunk.enabled, chunk.questions = flags.get((chunk.heading, chunk.text), (True, chunk.questions))
         if edited := edits.get((chunk.heading, chunk.text)):
             chunk.original, chunk.text = chunk.text, edited
 
@@ -89,12 +93,9 @@ def _carry_over(document: Document, made: list[Chunk]) -> None:
 def _ingest_lines(upload: QuerySet[Document], parent: Document, rows: dict[str, tuple[str, str]]) -> None:
     dataset, names = parent.dataset, list(rows)
     known, warnings, empty = dict(parent.lines.values_list("name", "digest")), set[str](), set[str]()
-    others = Document.objects.filter(knowledge=parent.knowledge_id).exclude(parent=parent)
     for start in range(0, len(names), LINES_AT_ONCE):
-        batch, some = [], names[start : start + LINES_AT_ONCE]
-        if taken := others.filter(name__in=some).exclude(readers=parent.readers, dataset=dataset, file="").first():
-            raise Failure(f"The `_id` '{taken}' is the name of a file, or of a line with other readers or dataset.")
-        for name in some:
+        batch = []
+        for name in names[start : start + LINES_AT_ONCE]:
             title, text = rows[name]
             markdown = parsing.tidy(f"# {title}\n\n{text}" if title else text)
             line = Document(knowledge_id=parent.knowledge_id, dataset=dataset, parent=parent, name=name)
@@ -102,7 +103,7 @@ def _ingest_lines(upload: QuerySet[Document], parent: Document, rows: dict[str, 
                 f"{dataset.min_size} {dataset.max_size} {dataset.overlap} {markdown}".encode()
             ).hexdigest()
             if known.get(name) != line.digest:
-                if made := _prepare(line, Parsed([markdown])):
+                if made := _prepare(line, Parsed([markdown]), name in known):
                     batch.append((line, made))
                 else:
                     empty.add(name)
@@ -163,6 +164,10 @@ def _save_lines(index: Index, batch: Batch, parent: QuerySet[Document]) -> Batch
         return []
     lines = [line for line, _ in batch]
     replaced = Document.objects.filter(knowledge=lines[0].knowledge_id, name__in=[line.name for line in lines])
+    if taken := replaced.exclude(parent=lines[0].parent).first():
+        named = taken.parent and taken.readers in ("", shared["readers"])  # its readers may know of that file
+        other = f"a line of '{taken.parent}'" if named else "another document"
+        raise Failure(f"The `_id` '{taken}' is already the name of {other}.")
     own = {row.pop("name"): row for row in replaced.values("name", *Document.SETTINGS)}
     if own:
         documents.remove(replaced)

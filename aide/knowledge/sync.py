@@ -1,5 +1,6 @@
 """Brings a source's documents into step with what it lists."""
 
+import hashlib
 import unicodedata
 from collections import Counter
 from typing import Any
@@ -49,26 +50,31 @@ def sync(source: Source, wake: bool = True) -> str:
         name: rest for name, *rest in source.documents.values_list("name", "version", "metadata", "status", "digest")
     }
     gone = [name for name in known if name not in items or items[name].restricted]
+    left: dict[str, Any] = {}  # by digest, for those that come back under another name
     for start in range(0, len(gone), 5000):
-        documents.remove(source.documents.filter(name__in=gone[start : start + 5000]))
+        some = source.documents.filter(name__in=gone[start : start + 5000])
+        rows: Any = some.order_by("-enabled").values("digest", "enabled", "valid_from", "valid_until")
+        left |= {row.pop("digest"): row for row in rows}
+        documents.remove(some)
     counts, problems = Counter(deleted=len(gone)), []
     for name, item in items.items():
         version, metadata, status, digest = known.get(name, ("", {}, "", ""))
         try:
-            given = metadata | pairs(item.metadata)
+            given = {k: v for k, v in (metadata | pairs(item.metadata)).items() if item.metadata.get(k) != ""}
             if item.restricted:
                 counts["left out as restricted"] += 1
             elif item.version and (item.version, given) == (version, metadata) and status != "failed":
                 counts["unchanged"] += 1
             else:
-                counts["unchanged" if _add(source, name, item, given, wake) == digest else "new or changed"] += 1
+                stored = _add(source, name, item, given, wake, {} if name in known else left)
+                counts["unchanged" if stored == digest else "new or changed"] += 1
         except (Failure, ValidationError) as error:
             counts["failed"] += 1
             problems.append(f"{item.name}: {error.message}")
     return " ".join([", ".join(f"{count} {what}" for what, count in counts.items() if count) + ".", *problems[:10]])
 
 
-def _add(source: Source, name: str, item: Item, metadata: dict[str, str], wake: bool) -> str:
+def _add(source: Source, name: str, item: Item, metadata: dict[str, str], wake: bool, left: dict[str, Any]) -> str:
     content = loop.wait(_load(item))
     with transaction.atomic():  # its groups are read under the lock that changing them takes
         if not vectors.lock(source.dataset_id) or not (now := Source.objects.filter(pk=source.pk).first()):
@@ -78,6 +84,7 @@ def _add(source: Source, name: str, item: Item, metadata: dict[str, str], wake: 
             "version": item.version,
             "readers": now.readers(),
             "metadata": metadata,
+            **left.get(hashlib.sha256(content.data).hexdigest(), {}),
         }
         return documents.add(
             source.dataset, name, ContentFile(content.data), suffix=content.suffix, wake=wake, **fields

@@ -15,6 +15,7 @@ from django.db.models.functions import Cast
 from django.utils import timezone
 
 from aide.core.access import can, current
+from aide.core.models import Group, User
 from aide.knowledge.models import Chunk, Document, Index
 
 if TYPE_CHECKING:
@@ -28,6 +29,26 @@ def readers_of(users: Iterable[Any], groups: Iterable[Any]) -> str:
 
 def ids_in(readers: str, letter: str) -> list[int]:
     return [int(pk) for pk in re.findall(f",{letter}(\\d+)", readers)]
+
+
+def named_in(readers: str) -> dict[str, Any]:
+    """The `users` and `groups` among them that still exist."""
+    kinds: dict[str, Any] = {"users": User, "groups": Group}
+    return {name: kind.objects.filter(pk__in=ids_in(readers, name[0])) for name, kind in kinds.items()}
+
+
+def amended(readers: str, fields: dict[str, Any]) -> dict[str, Any]:
+    """With `readers` in place of `users` and `groups`. One alone keeps the other, even if that was deleted."""
+    if not (given := {name: fields[name] for name in ("users", "groups") if name in fields}):
+        return fields
+    had = named_in(readers)
+    closed = len(given) == 1 and readers_of(**had) != readers
+    rest = {name: value for name, value in fields.items() if name not in given}
+    return rest | {"readers": readers_of(**had | given) or ("," if closed else "")}
+
+
+def widens(old: str, new: str) -> bool:
+    return bool(old) and not (new and set(new.split(",")) <= set(old.split(",")))
 
 
 def _principals() -> frozenset[str] | None:

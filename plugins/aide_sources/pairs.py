@@ -18,7 +18,7 @@ class Pairs(Source):
     name, label, addresses = "pairs", "Questions and answers", ()
 
     class Config(Config):
-        pairs: list[Pair] = Field(description="Each has a question and an answer.")
+        pairs: list[Pair] = Field(description='A JSON list, such as [{"question": "Why?", "answer": "Because."}].')
 
     async def items(self) -> AsyncIterator[Item]:
         if self.config.pairs:

@@ -26,11 +26,12 @@ class Table(Source):
         by_id = {str(row[config.id_column]): row for row in found if row[config.id_column] is not None}
         if len(by_id) < len(found):
             raise Failure(f"Each row needs a value of its own in {config.id_column}.")
-        for key, name in names({key: str(row.get(config.title_column) or key) for key, row in by_id.items()}).items():
+        titles = {key: str(row.get(config.title_column) or key) for key, row in by_id.items()}
+        for key, name in names(titles).items():
             row = {column: str(value) for column, value in by_id[key].items() if not isinstance(value, bytes | None)}
-            lines = [f"# {name}", *(f"**{column}**: {value}" for column, value in row.items() if column not in special)]
-            metadata = {column: row[column] for column in config.metadata_columns if column in row}
-            yield Item(name, partial(text, "\n\n".join(lines), ".md"), metadata=metadata)
+            lines = [f"**{column}**: {value}" for column, value in row.items() if column not in special]
+            metadata = {column: row.get(column, "") for column in config.metadata_columns}
+            yield Item(name, partial(text, "\n\n".join([f"# {titles[key]}", *lines]), ".md"), metadata=metadata)
 
 
 class Sql(Table):
