@@ -1,10 +1,12 @@
 """Features together."""
 
 import pytest
-from harness import until
+from harness import Client, until
 
 from aide.core import bundles
+from aide.core.models import UserToken
 from aide.sdk import Failure, json_in, matches
+from aide.signin.roster import Roster
 
 PAY = {"type": "script", "code": "def main(to):\n    return to", "confirm": True}
 
@@ -96,3 +98,67 @@ def test_a_pattern_may_hold_chinese_punctuation():
 def test_accents_and_soft_hyphens_do_not_hide_a_word(company):
     (api := company.with_knowledge()).upload("a.md", "The café's soft\u00adware")
     assert api.found("cafe") == api.found("software") == ["a.md"]
+
+
+def scoped(company, user, *permissions):
+    with company.acting():
+        return Client(company.server.url, UserToken(user=user, permissions=list(permissions)).issue())
+
+
+def test_a_limited_token_stays_limited_after_a_pause_and_reaches_nothing_else_of_its_user(company):
+    company.apply(groups={"board": {}})
+    company.with_knowledge().upload("pay.md", "zebra", groups="board")
+    nodes = {"start": {"type": "start"}, "ask": {"type": "human", "prompt": "Go?"}}
+    nodes["find"] = {"type": "knowledge", "knowledge": ["kb"], "query": "zebra"}
+    company.apply(workflows={"flow": {"nodes": nodes, "edges": ["start -> ask", "ask -> find"]}})
+    limited, own = scoped(company, company.api.user, "run:workflow/flow"), company.api.chat(agent="bot")
+    done = limited.resume(limited.flow(), approved=True).json()
+    assert (done["status"], done["citations"]) == ("succeeded", [])
+    assert [run["id"] for run in limited.ok("GET", "/api/trace/")["results"]] == [done["id"]]
+    assert limited.get(f"/api/run/{own['id']}").status_code == 404
+    assert limited.delete("/api/app-runtime/personal-data").status_code == 403
+
+
+def test_a_restricted_answer_reaches_no_overseer_by_a_review_a_memory_or_a_new_file(company, provider):
+    company.apply(groups={"board": {}}, roles={"watch": {"permissions": ["view:trace"]}})
+    api, watcher = company.with_knowledge(), company.member("watch")
+    company.apply(agents={"bot": {"memory": "user"}, "plain": {"memory": "user"}})
+    api.upload("pay.md", "salary zebra", groups="board")
+    provider.once("chat", "It is zebra.")
+    api.ok("POST", "/api/app-runtime/feedback", {"run": api.chat("salary", agent="bot")["id"], "rating": "down"})
+    until(lambda: any(m["kind"] == "episode" for m in api.ok("GET", "/api/app-runtime/memories")["results"]))
+    api.chat("salary again", agent="plain")
+    bonus = api.upload("bonus.md", "bonus zebra")["id"]
+    api.chat("bonus", agent="bot")
+    api.ok("PATCH", f"/api/document/{bonus}/", {"groups": ["board"]})
+    api.upload("bonus.md", "bonus zebra.")
+    until(lambda: [run for run in watcher.ok("GET", "/api/trace/?target=review")["results"] if run["ended_at"]])
+    for run in watcher.ok("GET", "/api/trace/")["results"]:
+        assert "zebra" not in watcher.get(f"/api/trace/{run['id']}/").text, run["target"]
+
+
+def test_a_new_app_gets_nothing_of_a_deleted_one_with_its_key(company):
+    limited = scoped(company, company.api.user, "run:app/bot")
+    limited.chat(app="bot")
+    company.api.ok("DELETE", "/api/app/bot/")
+    company.apply(apps={"bot": {"publish": True}})
+    assert limited.get("/api/run/pauses").status_code == 401
+    assert company.api.ok("GET", "/api/app-runtime/conversations?app=bot")["results"] == []
+
+
+def test_a_budget_that_is_changed_back_counts_what_was_spent_meanwhile(company, provider):
+    provider.script("chat", "Hi", usage=(10, 5))
+    company.apply(budgets={"cap": {"tokens": 5000}})
+    company.app.chat()
+    company.apply(budgets={"cap": {"period": "day", "tokens": 10**6}})
+    provider.script("chat", "Hi", usage=(9000, 5))
+    company.app.chat()
+    company.apply(budgets={"cap": {"period": "month", "tokens": 5000}})
+    assert company.app.post("/api/app-runtime/chat", json={"message": "hi"}).status_code == 429
+
+
+def test_a_groups_name_may_hold_a_comma(company):
+    company.apply(groups={"sales": {"name": "Sales"}, "emea": {"name": "Sales, EMEA"}})
+    with company.acting():
+        (change,) = Roster(f'username,groups\nc{company.tenant.key},"Sales, EMEA"', dry_run=True).changes
+    assert "groups emea;" in change

@@ -6,7 +6,8 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import QuerySet, TextField
+from django.db.models.functions import Cast
 
 from aide.agents.models import Memory
 from aide.core import loop
@@ -120,7 +121,12 @@ class Lesson:
     def learn(self, personal: bool, window: int) -> None:
         asked = self.run.input.get("message", "")
         if personal and "episode" not in self.known:
-            episode = f"{self.run.started_at:%Y-%m-%d}\nUser: {clipped(asked, 100)}\nYou: {clipped(self.run.text, 150)}"
+            turns = Run.objects.filter(conversation=self.run.conversation_id).alias(
+                cited=Cast("citations", TextField())
+            )
+            secret = turns.filter(cited__contains='"restricted":').exists()  # its answers must stay in there
+            answer = "" if secret else f"\nYou: {clipped(self.run.text, 150)}"
+            episode = f"{self.run.started_at:%Y-%m-%d}\nUser: {clipped(asked, 100)}{answer}"
             self.keep("episode", [episode])
         if not loop.wait(RunContext.has_model(self.model)):
             return

@@ -12,9 +12,11 @@ from aide.api import schemas, tokens
 from aide.api.errors import json_response
 from aide.api.runtime import USER
 from aide.core import db, downloads
+from aide.core.access import current
 from aide.governance import privacy
 from aide.knowledge import proposals
 from aide.runs import handoffs, spaces
+from aide.sdk import Denied
 
 router = Router()
 DONE: Any = {204: None}
@@ -28,14 +30,20 @@ class Offered(schemas.Request):
     knowledge: schemas.Name
 
 
-async def _write(user: str, fn: Any, *args: Any) -> HttpResponse:
+def _wholly(user: str) -> None:
+    if current().scope:
+        raise Denied("This needs a token that is not limited to some permissions.")
     tokens.speak_for(user)
+
+
+async def _write(user: str, fn: Any, *args: Any) -> HttpResponse:
+    _wholly(user)
     await db.write(fn, *args)
     return HttpResponse(status=204)
 
 
 async def _results(user: str, fn: Any, *args: Any) -> HttpResponse:
-    tokens.speak_for(user)
+    _wholly(user)
     return json_response({"results": await db.view(fn, *args)})
 
 
@@ -86,13 +94,13 @@ async def propose_file(request: HttpRequest, id: UUID, body: Offered, user: str 
 @router.get("/app-runtime/personal-data")
 async def export_personal_data(request: HttpRequest, user: str = USER) -> Any:
     """Everything of the user's, as a zip."""
-    tokens.speak_for(user)
+    _wholly(user)
     return downloads.respond("personal-data.zip", await db.view(privacy.export))
 
 
 @router.delete("/app-runtime/personal-data", response=DONE)
 async def erase_personal_data(request: HttpRequest, user: str = USER) -> Any:
-    tokens.speak_for(user)
+    _wholly(user)
     await db.view(privacy.erase)
     return HttpResponse(status=204)
 
@@ -105,6 +113,7 @@ async def list_escalations(request: HttpRequest) -> Any:
 
 @router.get("/escalation/{uuid:id}")
 async def read_escalation(request: HttpRequest, id: UUID) -> Any:
+    _wholly("")
     return json_response(await db.view(handoffs.read, id))
 
 

@@ -57,6 +57,8 @@ class Actor:
     # The key of the user's cost centre, and the name of the token that they came with.
     cost_centre: str = ""
     token: str = ""
+    # The permissions that this token is limited to, if it is.
+    scope: tuple[str, ...] = ()
 
     @property
     def for_all_users(self) -> bool:
@@ -136,6 +138,11 @@ def require(action: str, thing: Any) -> None:
         raise Denied(f"You may not {action} {thing if isinstance(thing, str) else thing.GUARD}.")
 
 
+def within_scope(target: str) -> bool:
+    """Of its user's own runs and conversations, a limited token reaches only those of what it may run."""
+    return not current().scope or can(current(), "run", target)
+
+
 def can_some(action: str, model: Any) -> bool:
     return can(current(), action, model) or bool(granted(current(), action, model.GUARD) and model.granted_by())
 
@@ -161,4 +168,6 @@ def narrowed(actor: Actor, scope: list[str]) -> Actor:
         if (each in actor.permissions or actor.superuser) or (":" in each and can(actor, *each.split(":", 1)))
     }
     singly = {each for each in actor.permissions if each.partition("/")[0] in scope}
-    return replace(actor, superuser=False, permissions=frozenset(named | singly)) if scope else actor
+    return (
+        replace(actor, superuser=False, permissions=frozenset(named | singly), scope=tuple(scope)) if scope else actor
+    )

@@ -11,7 +11,7 @@ from django.conf import settings
 from django.db.models import F, Sum
 from django.utils import timezone
 
-from aide.core import mail
+from aide.core import db, mail
 from aide.core.access import acting_as
 from aide.core.models import Tally
 from aide.core.models.preferences import preferences
@@ -58,6 +58,7 @@ def pots(budget: Budget, owner: str = "") -> list[Pot]:
 def spent(budget: Budget) -> dict[str, Counter[str]]:
     """What the daily totals hold of this period: by owner if each has their own, and by measure."""
     rows: Any = DailyUsage.objects.filter(day__gte=period(budget.period)[0].date(), **budget.scope())
+    rows = rows.exclude(owner__in=("", "system")) if budget.each_user else rows  # the erased are not one person
     totals: dict[str, Counter[str]] = {}
     sums = {"used": Sum(F("input_tokens") + F("output_tokens")), "paid": Sum("cost")}
     for row in rows.values("currency", *["owner"] * budget.each_user).annotate(**sums).order_by():
@@ -67,13 +68,14 @@ def spent(budget: Budget) -> dict[str, Counter[str]]:
 
 
 def catch_up(budget: Budget) -> None:
-    """A new budget counts from the start of its period."""
+    """A new or changed budget counts from the start of its period."""
     rows = [
         Tally(id=pot.id, count=total[pot.measure], expires_at=pot.until)
         for owner, total in spent(budget).items()
         for pot in pots(budget, owner)
     ]
-    Tally.objects.bulk_create(rows, ignore_conflicts=True)
+    known = dict(Tally.objects.filter(expires_at=period(budget.period)[1]).values_list("pk", "count"))
+    db.upsert(Tally, [vars(row) for row in rows if row.count > known.get(row.pk, -1)])
 
 
 def progress(budget: Budget) -> tuple[float, str]:

@@ -7,7 +7,7 @@ from django.db import connection
 from aide.core import db
 from aide.core.access import current
 from aide.knowledge import visibility
-from aide.knowledge.models import Chunk, Mention
+from aide.knowledge.models import Chunk, Document, Mention
 from aide.sdk import Json, place
 
 SELECT = """SELECT c.id, d.readers, d.name, c.heading, c.page, c.text FROM knowledge_chunk c
@@ -43,6 +43,13 @@ def read(hits: list[Any]) -> list[Any]:
         if "parts" in hit:
             passage["text"] = _joined([rows[pk]["text"] for pk in _ids(hit) if pk in rows])
     return shown
+
+
+def closed(hits: list[Any]) -> bool:
+    """Whether the reader may not see one of them. One that has been replaced counts as its document does now."""
+    blank = [hit for hit in read(hits) if not hit["text"]]
+    named = Document.objects.filter(name__in={hit["document"] for hit in blank}).exclude(visibility.readable())
+    return any(hit.get("restricted") for hit in blank) or named.exists()
 
 
 def _joined(texts: list[Any]) -> str:

@@ -19,7 +19,7 @@ from aide.sdk import ChatMessage, Failure, Found, Json, Link, Retrieval
 CANDIDATES = 100
 RERANKED = 30
 MAX_QUERY = 2000  # characters; the rest of a longer question is not searched for
-read = passages.read
+read, closed = passages.read, passages.closed
 
 
 @per_generation

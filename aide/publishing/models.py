@@ -15,6 +15,7 @@ from aide.core.secrets import SecretField
 from aide.core.templates import valid_template
 from aide.llm.models import model_field
 from aide.runs import targets
+from aide.runs.models import Conversation, Run
 from aide.sdk import Failure, NotFound
 
 SEMANTIC = RegexValidator(r"\A((0|[1-9]\d{0,5})\.){2}(0|[1-9]\d{0,5})\Z", "Give three numbers, such as 2.0.0.")
@@ -128,6 +129,12 @@ class App(Definition):
             self.release()
         if self.trial_version:
             self.numbered(self.trial_version)
+
+    def delete(self, *args: Any, **kwargs: Any) -> tuple[int, dict[str, int]]:
+        """Another that gets its key must not get its conversations."""
+        for model in (Conversation, Run):
+            model.objects.filter(target=self.ref).update(target=f"{self.ref} (deleted)")
+        return super().delete(*args, **kwargs)
 
     def release(self) -> None:
         if not self.publish:

@@ -10,7 +10,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from aide.core import db
-from aide.core.access import current
+from aide.core.access import current, within_scope
 from aide.runs import files
 from aide.runs.models import Conversation, Message
 from aide.sdk import ChatMessage, NotFound
@@ -34,7 +34,8 @@ class Turn:
 
 
 def mine(target: str) -> QuerySet[Conversation]:
-    return Conversation.objects.filter(owner=current().owner, target=target)
+    rows = Conversation.objects.filter(owner=current().owner, target=target)
+    return rows if within_scope(target) else rows.none()
 
 
 def search(target: str, text: str) -> QuerySet[Conversation]:

@@ -12,7 +12,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from aide.core import audit, db, leases, logs, loop, schemas
-from aide.core.access import Actor, acting_as, current, require
+from aide.core.access import Actor, acting_as, current, narrowed, require, within_scope
 from aide.core.models import User
 from aide.core.models.preferences import preferences
 from aide.runs import pauses, reading, sealing, targets
@@ -29,6 +29,7 @@ T = TypeVar("T")
 def _new(target: str, input: Json, **fields: Any) -> Run:
     actor = current()
     visitor = [list(actor.principals), actor.profile] if actor.app and (actor.principals or actor.profile) else None
+    visitor = [[], {}, *actor.scope] if actor.scope else visitor
     fields |= {"traceparent": logs.parent.get(), "unexported": bool(settings.OTLP_ENDPOINT)}
     return Run(
         target=target,
@@ -174,7 +175,7 @@ def _answer(pk: UUID, token: str, values: Json) -> Run | None:
     run = Run.objects.select_for_update().filter(pk=pk).first()
     mine = [pause for pause in run.pauses.all() if current().owns(pause.assignee)] if run else []
     pause = next((pause for pause in mine if hmac.compare_digest(pause.token.encode(), token.encode())), None)
-    if run is None or pause is None:
+    if run is None or pause is None or not within_scope(run.target):
         raise NotFound("A pause of yours with this token")
     orphan = run.parent and not Run.objects.filter(pk=run.parent, ended_at=None).exists()
     if orphan or pause.values is not None or run.status not in ("running", "paused"):
@@ -250,7 +251,7 @@ async def take_over(run: Run) -> Execution | None:
 
 def owner_of(run: Run) -> Actor:
     """As they are now."""
-    principals, profile = run.visitor or ((), {})
+    principals, profile, *scope = run.visitor or ((), {})
     actor = Actor(
         run.tenant_id,
         run.tenant.generation,
@@ -264,7 +265,7 @@ def owner_of(run: Run) -> Actor:
     elif run.owner.startswith("user:"):
         if (user := User.unscoped.filter(pk=run.owner.removeprefix("user:"), is_active=True).first()) is None:
             raise Failure("The user who started it is no longer active.", "denied")
-        actor = user.actor(run.tenant)
+        actor = narrowed(user.actor(run.tenant), scope)
     return actor
 
 

@@ -64,7 +64,7 @@ class Run(Record, Leased):
     snapshot = models.ForeignKey(Snapshot, models.DO_NOTHING, null=True, db_index=False, db_constraint=False)
     conversation = models.ForeignKey(Conversation, models.CASCADE, null=True, related_name="runs")
     owner = models.CharField(max_length=250)
-    # For an owner whom an embedding site named, the principals and profile that the run resumes with.
+    # What it resumes with: the principals and profile that an embedding site gave its owner, then its token's scope.
     visitor = OrderedJson(null=True)
     input = OrderedJson(default=dict)
     # The turns before this one: the id of the last stored answer, or the messages that a client sent along.

@@ -8,7 +8,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from aide.core import audit
-from aide.core.access import can, current, granted
+from aide.core.access import can, current, granted, within_scope
 from aide.runs import conversations, reading, targets
 from aide.runs.models import Conversation, Run
 from aide.sdk import Json, NotFound
@@ -25,6 +25,9 @@ def visible(rows: QuerySet, action: str = "view", through: str = "") -> QuerySet
     if can(actor := current(), action, "trace"):
         return rows
     ways: list[Json] = [{"owner": actor.owner}, {"target__in": [f"app/{k}" for k in granted(actor, action, "trace")]}]
+    if actor.scope:
+        own = rows.filter(**{f"{through}owner": actor.owner}).order_by().values_list(f"{through}target", flat=True)
+        ways[0]["target__in"] = list(filter(within_scope, own.distinct()))
     if rows.model is Run and action == "view":  # those that are no person's
         ways += [{"owner": "system", "conversation": None}] * can(actor, "view", "usage")
         ways += [{"owner__startswith": "app:schedule-"}] * can(actor, "view", "operations")
@@ -48,7 +51,7 @@ def listed(model: Any) -> None:
 
 
 def _closed(hits: list[Any]) -> bool:
-    return any(hit.get("restricted") and not hit["text"] for hit in targets.service("library").read(hits))
+    return targets.service("library").closed(hits)
 
 
 def _first_withheld(conversation: Any) -> Any:
@@ -67,7 +70,7 @@ def withheld(run: Run) -> bool:
 def trace(run: Run) -> list[Json]:
     """Its spans. If it is withheld, so are its text and outputs on the instance."""
     spans = reading.trace(run)
-    if not current().owns(run.owner) and run.owner != "system":
+    if not current().owns(run.owner) and (run.owner != "system" or run.conversation_id):
         audit.record("read", f"run/{run.pk}", run=run.pk)
         hits = [hit for s in spans if s["kind"] == "retrieval" and s["output"] for hit in s["output"]["results"]]
         if _closed(hits) or withheld(run):

@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from aide.core import mail
-from aide.core.access import current
+from aide.core.access import current, within_scope
 from aide.core.cache import per_generation
 from aide.core.models import User
 from aide.core.models.preferences import preferences
@@ -52,6 +52,7 @@ def inbox() -> list[Json]:
     rows = mine.values("run", "token", "kind", "prompt", "schema", "deadline", "path", "run__target", "run__owner")[
         :200
     ]
+    rows = [row for row in rows if within_scope(row["run__target"])]
     for row in rows:
         row["prompt"] = exact(row["run"], row.pop("path"), row["prompt"])
     return [{"target": row.pop("run__target"), "requester": who(row.pop("run__owner")), **row} for row in rows]

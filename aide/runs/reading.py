@@ -9,7 +9,7 @@ from typing import Any
 from uuid import UUID
 
 from aide.core import db
-from aide.core.access import current
+from aide.core.access import current, within_scope
 from aide.runs import pauses, targets
 from aide.runs.execution import HEARTBEAT_SECONDS, POLL_SECONDS, Execution, live
 from aide.runs.feed import Batch
@@ -23,7 +23,7 @@ deadline = ContextVar("deadline", default=math.inf)
 
 def owned(pk: UUID) -> Run:
     run = Run.objects.filter(pk=pk).first()
-    if run is None or not current().owns(run.owner):
+    if run is None or not (current().owns(run.owner) and within_scope(run.target)):
         raise NotFound("The run")
     return run
 

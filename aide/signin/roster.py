@@ -44,6 +44,7 @@ class Roster:
         rows, self.ignored = SHEET.read(text)
         self.changes: list[str] = []
         self._named, self._usual_roles = cache(self._find), set(Role.objects.filter(key="user"))
+        self._group_names = {name.lower() for name in Group.objects.values_list("name", flat=True)}
         problems, first, planned = [], dict[str, int](), []
         names = {number: User.normalize_username(row.get("username", "")) for number, row in rows.items()}
         with transaction.atomic():
@@ -88,7 +89,10 @@ class Roster:
     def _values(self, row: dict[str, str]) -> dict[str, Any]:
         values: dict[str, Any] = {field: row[field] for field in ("name", "email", "department") if field in row}
         for field, model in RELATIONS.items():
-            if names := [name.strip() for name in re.split(r"[,;|，；、\n]", row.get(field, "")) if name.strip()]:
+            pieces = [piece.strip() for piece in re.split(r"[;；\n]", row.get(field, ""))]
+            whole = self._group_names if model is Group else ()  # a group's own name may hold a comma
+            parts = (part for p in pieces for part in ([p] if p.lower() in whole else re.split(r"[,|，、]", p)))
+            if names := [name.strip() for name in parts if name.strip()]:
                 values[field] = {self._named(model, name) for name in names}
         if "cost_centre" in row:
             values["cost_centre"] = self._named(CostCentre, row["cost_centre"])

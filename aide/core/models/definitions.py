@@ -178,11 +178,14 @@ class Definition(Audited):
         super().saved()
 
     def delete(self, *args: Any, **kwargs: Any) -> tuple[int, dict[str, int]]:
-        """Another that gets its key must not get its grants."""
+        """Another that gets its key must not get its grants, or the tokens that are limited to it."""
         gone = (f":{self.ref}", *[f":trace/{self.key}"] * (self.KIND == "app"))
-        for grant in apps.get_model("core.Grant").objects.all():
-            kept = [each for each in grant.permissions if not each.endswith(gone)]
-            type(grant).objects.filter(pk=grant.pk).update(permissions=kept)
+        grants, tokens = (apps.get_model("core", name).objects for name in ("Grant", "UserToken"))
+        for rows in (grants, tokens):
+            for pk, held in rows.values_list("pk", "permissions"):
+                if (kept := [each for each in held if not each.endswith(gone)]) != held:
+                    row = rows.filter(pk=pk)  # a token with none would have them all
+                    row.update(permissions=kept) if kept or rows is grants else row.delete()
         return super().delete(*args, **kwargs)
 
     @staticmethod
