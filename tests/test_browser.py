@@ -33,11 +33,15 @@ def test_citations_in_other_styles_are_buttons_and_a_form_starts_from_its_defaul
 ):
     for name in "ab":
         company.with_knowledge().upload(f"{name}.md", "pears")
-    provider.script("chat", "Both [1, 2]，这个【2】, not [1, 9].")
+    provider.script(
+        "chat", "Both [1, 2]，这个【2】, not [1, 9]. **注意：**3~5 天或 7~9 天\n\n$$\nx\n=\ny\n$$\n\n[1]: a"
+    )
     sign_in(company.member("user"), page)
     page.goto(f"{server.url}/chat/bot")
     ask(page, "pears")
-    expect(page.locator(".answer .marker")).to_have_text(["1", "2", "2"])
+    expect(page.locator(".answer .marker")).to_have_text(["1", "2", "2", "1"])
+    expect(page.locator(".answer .text")).to_contain_text("]. 注意：3~5 天或 7~9 天")
+    expect(page.locator(".answer .maths.block math")).to_be_visible()
 
     fields = {"gift": {"type": "boolean", "default": True}, "size": {"options": ["S", "M"], "default": "M"}}
     nodes = {"start": {"type": "start"}, "ask": {"type": "human", "prompt": "Which?", "fields": fields}}

@@ -86,7 +86,7 @@ def test_an_export_applies_elsewhere_with_any_text_and_a_trial(company, rival):
 
 
 def test_a_part_of_broken_json_is_no_answer():
-    assert json_in('See [note]: {"a": 1}') == {"a": 1}
+    assert json_in('See [note], [[b]] and {"a": ...}: {"a": 1}') == {"a": 1}
     with pytest.raises(Failure):
         json_in('{"name": "root", "children": [{"name": "kid"}, {"name": "ki')
 

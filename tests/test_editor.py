@@ -115,3 +115,24 @@ def test_a_stale_tab_keeps_its_edits_and_overwrites_nothing(company, editor):
         stored(company, editor)
     expect(stale.get_by_role("alert")).to_contain_text("Somebody else saved")
     assert (list(stored(company, editor)["nodes"]), box(stale, "end").count()) == (["start", "mark"], 1)
+
+
+def test_numbers_and_names_are_typed_key_by_key_and_a_renamed_case_keeps_its_edge(company, editor):
+    nodes = {"start": {"type": "start"}, "pick": {"type": "switcher", "cases": {"o": "start", "mid": "true"}}}
+    nodes["ask"] = {"type": "llm", "prompt": "{{ start | tojson }}"}
+    company.apply(workflows={"flow": {"nodes": nodes, "edges": ["start -> pick", "pick.mid -> ask"]}})
+    (page := editor).reload()
+    box(page, "ask").click()
+    page.get_by_label("Temperature").press_sequentially("0.05")
+    box(page, "pick").click()
+    page.get_by_label("Cases name 2").clear()
+    page.get_by_label("Cases name 2").press_sequentially("order")
+    box(page, "start").click()
+    for id in ("my-start", "begin"):
+        page.get_by_label("Id", exact=True).fill(id)
+        page.keyboard.press("Tab")
+    expect(box(page, "begin")).to_be_visible()
+    saved = stored(company, page)
+    assert (saved["nodes"]["ask"]["temperature"], saved["nodes"]["ask"]["prompt"]) == (0.05, "{{ begin | tojson }}")
+    assert saved["nodes"]["pick"]["cases"] == {"o": "begin", "order": "true"}
+    assert saved["edges"] == ["begin -> pick", "pick.order -> ask"]

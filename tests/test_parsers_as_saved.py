@@ -87,14 +87,6 @@ def test_what_stands_between_words_in_word(xml, text):
     assert read(".docx", saved(document)) == text
 
 
-def test_a_style_based_on_a_heading_is_one():
-    styles = (document := docx.Document()).styles
-    styles.add_style("Chapter", 1).base_style = styles["Heading 2"].base_style = styles["Heading 1"]
-    document.add_paragraph("Leave", "Chapter")
-    document.add_heading("Sick", 2)
-    assert read(".docx", saved(document)) == "# Leave\n\n## Sick"
-
-
 def test_struck_text_stays_apart_from_its_replacement():
     assert read(".html", b"<p>Now <del>100</del><ins>80</ins><s></s>") == "Now ~~100~~80"
 
@@ -155,3 +147,14 @@ def test_front_matter_of_one_line_is_no_heading():
 )
 def test_text_is_decoded_as_written(text, encoding):
     assert decode(text.encode(encoding)) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "row"),
+    [
+        ("Smith,a@x.org;b@x.org,Sales\nLee,c@x.org;d@x.org,IT", "|Lee|c@x.org;d@x.org|IT|"),
+        ('"question","answer"\n"How?","a; b\nc; d\ne; f"', "|How?|a; b<br>c; d<br>e; f|"),
+    ],
+)
+def test_semicolons_within_cells_split_nothing(text, row):
+    assert row in read(".csv", text.encode())

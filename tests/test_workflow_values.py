@@ -101,3 +101,23 @@ def test_an_answers_digits_are_kept(define, slow, said, body):
 def test_a_script_substitutes_as_python_does_and_forges_no_effect(define):
     script = code(r"""import re; return {"to": re.sub(r"(\d+)-(\d+)", r"\1年\2月\n", "2024-01"), "_effects": 1}""")
     assert define(run=script, end=end(to="run.to")).flow()["outputs"] == {"to": "2024年01月\n"}
+
+
+@pytest.mark.parametrize(
+    "pieces", [["<think>Not 1.</think>\n\n2"], [" <th", "ink>Not 1.</th", "ink>", "\nClass: tech。"]]
+)
+def test_a_models_thinking_is_not_its_answer(define, provider, pieces):
+    provider.script("chat", *(step for piece in pieces for step in (piece, 0.03)))
+    pick = node("classify", text="a", classes={"billing": "", "tech": ""})
+    api = define(edges=["start -> pick", "pick.tech -> end"], pick=pick, end=end(to="pick.branch"))
+    assert api.flow()["outputs"] == {"to": "tech"}
+    assert "Not" not in api.chat(agent="bot")["text"]
+
+
+@pytest.mark.parametrize(
+    "reply", ["Keywords:\n1、退款\n2. **3.5 GHz**", '```json\n["退款", "3.5 GHz"]\n```', "退款；3.5 GHz"]
+)
+def test_keywords_lose_their_formatting(define, provider, reply):
+    provider.script("chat", reply)
+    api = define(pick=node("keyword", text="a"), end=end(words="pick.keywords"))
+    assert api.flow()["outputs"] == {"words": ["退款", "3.5 GHz"]}

@@ -14,6 +14,7 @@ NUMBERS = {
 NUMBER = re.compile(
     rf"(?=[\d+(]){BEFORE}(?:{'|'.join(f'(?P<{kind}>{shape})' for kind, shape in NUMBERS.items())}){AFTER}"
 )
+LONG_RUN = re.compile(r"(?:\d[ -]?){24}")  # more than a card, its expiry and its code
 EMAIL = re.compile(r"(?<![\w.%+-])[\w.%+-]{1,64}@[A-Za-z\d-]{1,63}(?:\.[A-Za-z\d-]{1,63})*\.[A-Za-z]{2,}", re.ASCII)
 NARROW = {code + 0xFEE0: code for code in b"0123456789@"}
 
@@ -24,17 +25,17 @@ def _is_card(text: str) -> bool:
 
 
 def _without_numbers(text: str) -> str:
-    """A card may have other digits beside it, such as its expiry, so a run that is none is searched further."""
+    """A card may have other digits beside it, such as its expiry, so a short run that is none is searched further."""
     parts, done, at = [], 0, 0
     while match := NUMBER.search(text, at):
-        ends = [match.end()]
+        ends, further = [match.end()], not LONG_RUN.match(text, match.start())
         if match.lastgroup == "card":
-            groups = [match.start() + group.end() for group in re.finditer(r"\d+", match[0])]
+            groups = [match.start() + group.end() for group in re.finditer(r"\d+", match[0])] if further else ends
             ends = [end for end in reversed(groups) if _is_card(text[match.start() : end])]
         if ends:
             parts += [text[done : match.start()], f"[{match.lastgroup}]"]
             done = ends[0]
-        at = ends[0] if ends else match.start() + 1
+        at = ends[0] if ends else match.start() + 1 if further else match.end()
     return "".join([*parts, text[done:]])
 
 

@@ -29,7 +29,7 @@ def _mended(code: str) -> str:
         return code
     for call in ast.walk(tree) if tree else ():
         if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.func.attr in ("sub", "subn"):
-            at = int(ast.unparse(call.func.value) == "re")
+            at = int(ast.unparse(call.func.value) in ("re", *re.findall(r"import re as (\w+)", code)))
             for text in [*call.args[at : at + 1], *(each.value for each in call.keywords if each.arg == "repl")]:
                 if isinstance(text, ast.Constant) and isinstance(text.value, str):
                     text.value = re.sub(

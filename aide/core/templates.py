@@ -71,7 +71,7 @@ def _names(template: str) -> frozenset[str]:
 
 def _scope(template: str, variables: Json) -> Json:
     """Only what the template may name. A request's inputs cannot stand in for `user`."""
-    scope = dict.fromkeys(name for name in FUNCTIONS & _names(template) if f"{name}(" not in template)
+    scope = dict.fromkeys(name for name in FUNCTIONS & _names(template) if not re.search(rf"{name}\s*\(", template))
     scope |= {name: variables[name] for name in _names(template) if name in variables}
     if "today" in _names(template):
         scope.setdefault("today", timezone.localdate().isoformat())

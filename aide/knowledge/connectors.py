@@ -10,7 +10,7 @@ from aide.core.cache import per_generation
 from aide.core.http import Client
 from aide.knowledge.models import Connector
 from aide.runs.context import RunContext
-from aide.sdk import ChatMessage, Failure, Json, NotFound
+from aide.sdk import ChatMessage, Failure, Json, NotFound, as_text
 
 MAX_RESULTS, MAX_TEXT = 50, 8000
 
@@ -29,7 +29,8 @@ def _at(value: Any, path: str) -> Any:
 async def _ask(connector: Connector, query: str) -> list[Json]:
     sent, key = {**(connector.parameters or {}), connector.query_field: query}, connector.api_key.reveal("Its API key")
     posts = connector.method == "POST"
-    url = connector.url if posts else str(URL(connector.url).with_query({k: str(v) for k, v in sent.items()}))
+    texts = {name: list(map(as_text, value if isinstance(value, list) else [value])) for name, value in sent.items()}
+    url = connector.url if posts else str(URL(connector.url).update_query(texts))
     headers = {"Authorization": f"Bearer {key}"} if key else {}
     async with Client().request(
         connector.method, url, headers=headers, json=sent if posts else None, timeout=10, idempotent=True

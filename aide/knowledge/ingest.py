@@ -164,7 +164,9 @@ def _save_lines(index: Index, batch: Batch, parent: QuerySet[Document]) -> Batch
         return []
     lines = [line for line, _ in batch]
     replaced = Document.objects.filter(knowledge=lines[0].knowledge_id, name__in=[line.name for line in lines])
-    if taken := replaced.exclude(parent=lines[0].parent).first():
+    others, source = replaced.exclude(parent=lines[0].parent), lines[0].parent and lines[0].parent.source_id
+    unsynced = others.filter(parent__source=source).exclude(parent__status="ready") if source else others.none()
+    if taken := others.exclude(pk__in=unsynced).first():  # else it has moved from a file that is still to be read
         named = taken.parent and taken.readers in ("", shared["readers"])  # its readers may know of that file
         other = f"a line of '{taken.parent}'" if named else "another document"
         raise Failure(f"The `_id` '{taken}' is already the name of {other}.")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 from aide.llm.catalog import Deployment
 from aide.llm.models import Usage
 from aide.llm.routing import texts_in
+from aide.llm.thinking import Thinking
 from aide.sdk import Delta, Failure, Json, Reply, Tokens, ToolCall, as_text, estimate, without
 
 if TYPE_CHECKING:
@@ -63,11 +64,13 @@ async def chat(
         prompt = [messages[0]["content"]] if messages and messages[0]["role"] == "system" else []
         messages = [{"role": "system", "content": "\n\n".join([model.identity, *prompt])}, *messages[len(prompt) :]]
     text, reasoning, fragments, echo, finish_reason = [], [], list[Json](), Json(), None
+    thinking = Thinking()
     with _metered(model, meter, texts_in(messages)) as call:
         stream = cast(AsyncGenerator[Delta], model.plugin.chat(model.name, messages, model.parameters | parameters))
         try:
             async with asyncio.timeout(model.first_token_timeout if hurried else None) as waiting, aclosing(stream):
                 async for delta in stream:
+                    thinking.move(delta)
                     if hurried and (delta.text or delta.reasoning or delta.calls):
                         waiting.reschedule(None)
                     text.append(delta.text)

@@ -51,16 +51,25 @@ def from_json(text: str) -> Any:
     return _decoder.decode(text) if re.search(r"\d{19}", text) else value
 
 
+def _closing(text: str, start: int) -> int:
+    depth = 0
+    for token in re.compile(r'"(?:\\.|[^"\\])*"?|[][{}]').finditer(text, start):
+        if not (depth := depth + (token[0] in "[{") - (token[0] in "]}")):
+            return token.end()
+    return len(text)
+
+
 def json_in(text: str) -> Any:
     """The JSON that a model wrote, with or without a fence or words around it. Never a part of JSON that is broken."""
+    broken_until = 0
     for start in [0, *(match.start() for match in re.finditer(r"[{\[]", text))][:20]:
         try:
             value, end = _decoder.raw_decode(text, start)
         except (ValueError, RecursionError):
-            if re.match(r'[{\[]\s*["{\[]', text[start:]):
-                break
+            if start >= broken_until and re.match(r'[{\[]\s*["{\[]', text[start:]):
+                broken_until = _closing(text, start)
             continue
-        if isinstance(value, dict | list) or not text[end:].strip():
+        if start >= broken_until and (isinstance(value, dict | list) or not text[end:].strip()):
             return value
     raise Failure("It is not JSON.", "invalid_output")
 

@@ -40,6 +40,10 @@ async def spread(corpus: Corpus, queries: Sequence[str], start: Scores) -> Score
         for link, value in worth.items():
             if (score := strength * HOP * min(value, 1) * value / best) > found.get(link.chunk, 0):
                 found[link.chunk], corpus.paths[link.chunk] = score, link
+    for link in named:  # one that only mentions it, perhaps under another name, comes no higher than a search put it
+        if link.chunk not in found:
+            found[link.chunk] = start.get(link.chunk, NAMED * IN_PASSING * BARE * link.rarity)
+            corpus.paths[link.chunk] = link
     return ranked(found)
 
 

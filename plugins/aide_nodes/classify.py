@@ -3,7 +3,7 @@ import re
 from pydantic import Field
 
 from aide import sdk
-from aide.sdk import LONG, ChatMessage, Context, Flow, Json, Node, names, quoted
+from aide.sdk import LONG, ChatMessage, Context, Flow, Json, Node, folded, mentions, names, quoted
 
 
 class Classify(Node):
@@ -32,7 +32,8 @@ class Classify(Node):
             ChatMessage("system", system.strip()),
             ChatMessage("user", quoted("text", ctx.render(c.text, flow.variables)), {}),
         ]
-        reply = (await ctx.model(c.model, asked, say=False)).text.strip(" \n.*\"'`")
-        known = {name.casefold(): name for name in c.classes} | {str(i): name for i, name in enumerate(c.classes, 1)}
-        number = re.search(r"(?<![a-z\d])\d+", reply)
-        return {"branch": known.get(reply.casefold()) or known.get(number[0] if number else "", "else")}
+        reply = folded((await ctx.model(c.model, asked, say=False)).text).strip(" \n.。*\"'`")
+        known = {folded(name): name for name in c.classes} | {str(i): name for i, name in enumerate(c.classes, 1)}
+        numbered = [known[number] for number in re.findall(r"(?<![a-z\d])\d+", reply) if number in known]
+        named = [name for name in c.classes if mentions(reply, name)]
+        return {"branch": known.get(reply) or (numbered or named * (len(named) == 1) or ["else"])[0]}

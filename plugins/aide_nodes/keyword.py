@@ -30,6 +30,12 @@ class Keyword(Node):
             ChatMessage("system", f"Give the text's {c.count} main keywords, one a line, and nothing else."),
             ChatMessage("user", quoted("text", text), {}),
         ]
-        lines = re.split(r"[\n,，、]", (await ctx.model(c.model, asked, say=False)).text)
-        words = (re.sub(r"^\s*([-*•]|\d+[.)])\s+", "", line).strip() for line in lines)
-        return {"keywords": list(filter(None, words))[: c.count]}
+        return {"keywords": _listed((await ctx.model(c.model, asked, say=False)).text)[: c.count]}
+
+
+def _listed(reply: str) -> list[str]:
+    """Less the heading, fence, numbers and marks that models add."""
+    lines = [line for line in map(str.strip, reply.splitlines()) if not re.search(r"^```|[:：]\W*$", line)]
+    bare = (re.sub(r"^([-*•]\s+|\d+[.)、](?!\d)\s*)", "", line) for line in lines)
+    words = (word.strip(" *`\"'[]。") for line in bare for word in re.split("[,，、;；]", line))
+    return list(filter(None, words))

@@ -22,7 +22,9 @@ class Mail(Node):
     async def run(self, ctx: Context, flow: Flow) -> Json:
         to, subject, text = (ctx.render(template, flow.variables) for template in self.config.model_dump().values())
         addresses = [address.strip() for address in to.split(",")]
-        if len(addresses) > 50 or not all(re.fullmatch(r"[^\s@<>,;]+@[^\s@<>,;]+", address) for address in addresses):
+        if len(addresses) > 50 or not all(
+            re.fullmatch(r"[\w!#$%&'*+/=?^`{|}~.-]+@[\w.-]+", address) for address in addresses
+        ):
             raise Failure(f"'{to[:200]}' is not a list of up to 50 addresses.")
         await ctx.step("send", lambda inner: inner.mail(addresses, subject, text), effect="once", instead={})
         return {"to": addresses}

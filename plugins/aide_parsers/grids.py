@@ -59,7 +59,8 @@ def _band(cells: list[list[Span]]) -> list[list[str]]:
     for column, cell in enumerate(cells):
         for line in cell:
             gaps = [abs(anchor.top - line.top) for anchor in anchors] or [0]
-            shared = len(cell) == 1 and (min(gaps) > line.size / 3 or all(len(c) < 2 for c in cells[:column]))
+            label = all(len(c) < 2 for c in cells[:column]) and (not column or any(map(str.isalpha, line.text)))
+            shared = len(cell) == 1 and (min(gaps) > line.size / 3 or label)
             for row in band if shared else [band[gaps.index(min(gaps))]]:
                 row[column] = join(row[column], line.text)
     return band

@@ -74,9 +74,8 @@ class Csv(Parser):
             text = decode(data).lstrip("\ufeff")
             if declared := re.match(r'"?sep=(.)"?\r?\n', text):
                 text = text[declared.end() :]
-            delimiter = declared[1] if declared else max("\t;,|", key=lambda mark: _fit(text[:65536], mark))
-            if not declared and not _fit(text[:65536], delimiter):
-                delimiter = ","
+            fits = {mark: fit for mark in "\t;,|" if (fit := _fit(text[:65536], mark))}
+            delimiter = declared[1] if declared else max(fits, key=fits.__getitem__, default=",")
             rows = list(_rows(text, delimiter))
             if len(rows) * max(map(len, rows), default=0) > MAX_CELLS:
                 raise Failure(f"A table may hold {MAX_CELLS:,} cells. Split the file.", "too_large")
@@ -92,10 +91,14 @@ def _rows(text: str, delimiter: str, strict: bool = False) -> Any:
     return csv.reader(StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
-def _fit(text: str, delimiter: str) -> int:
-    """How many of the first rows a delimiter splits alike. Unlike `csv.Sniffer`, this allows for titles."""
+def _fit(text: str, delimiter: str) -> tuple[int, ...]:
+    """Whether the first row's quotes agree with it, how many rows it splits alike, and into how many cells.
+
+    Unlike `csv.Sniffer`, this allows for titles.
+    """
     widths = Counter(len(row) for row in islice(_rows(text, delimiter), 200) if len(row) > 1)
-    return max(widths.values(), default=0)
+    agrees = not re.match(rf'"[^"]*"(?!{re.escape(delimiter)})[\t;,|]', text)
+    return max(((agrees, rows, width) for width, rows in widths.items()), default=())
 
 
 class Export(Parser):

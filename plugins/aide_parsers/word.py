@@ -9,7 +9,6 @@ from zipfile import ZipFile
 MARKS = {"num": ("", ""), "den": ("", ""), "sup": ("^", ""), "sub": ("_", ""), "lim": ("_", ""), "deg": ("^", " ")}
 SEPARATORS = {"mr": ", ", "m": "; ", "eqArr": "; "}
 ALIKE = {"cr": "br", "ptab": "tab", "dstrike": "strike"}
-HEADING = re.compile(r"(?i)heading \d")
 
 
 def _linear(node: Any) -> str:
@@ -58,17 +57,12 @@ def _spelt_out(part: bytes) -> bytes:
         node.attrib.clear()  # the end of a page or a column ends a line too
     for node in root.iter(*(word + tag for tag in ALIKE)):
         node.tag = word + ALIKE[node.tag.removeprefix(word)]
-    styles = {name.getparent().get(f"{word}styleId"): name for name in root.iterfind(f"{word}style/{word}name")}
-    for name in styles.values():  # mammoth knows a heading only by the name of its style
-        base = styles.get(name.xpath("string(../*[local-name()='basedOn']/@*)"), name).get(f"{word}val", "")
-        if HEADING.match(base) and not HEADING.match(name.get(f"{word}val", "")):
-            name.set(f"{word}val", base)
     return etree.tostring(root)
 
 
 def mended(document: bytes) -> BytesIO:
     with ZipFile(BytesIO(document)) as old, ZipFile(copy := BytesIO(), "w") as new:
         for name in old.namelist():
-            text = re.search(r"(?:document|notes|styles)\d*\.xml$", name)
+            text = re.search(r"(?:document|notes)\d*\.xml$", name)
             new.writestr(name, _spelt_out(old.read(name)) if text else old.read(name))
     return copy

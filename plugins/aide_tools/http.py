@@ -26,7 +26,7 @@ class Request(sdk.Config):
     def one_body(self) -> "Request":
         if (self.json_body is not None) + bool(self.form) + bool(self.body) > 1:
             raise ValueError("Give only one of json, form and body.")
-        if re.match(r'(?s)\s*\[?\s*\{\s*".*:\s*"[^"]*\{\{', self.body) and not _structure(self.body):
+        if re.match(r'(?s)\s*\[?\s*\{\s*".*[:,\[]\s*"[^"]*\{\{', self.body) and not _structure(self.body):
             raise ValueError("A value could break out of this body's quotes. Give it as `json`.")
         return self
 

@@ -64,7 +64,11 @@ function turn(
     if (live || !answer.run) return;
     while (root.nextSibling) root.nextSibling.remove();
     root.remove();
-    ask(message, { replaces: answer.run }, known.versions ?? [answer.run]);
+    ask(
+      message,
+      { replaces: answer.run, attachments: [] },
+      { versions: known.versions ?? [answer.run], files: known.files },
+    );
   };
   const finish = (message: Message) => {
     root.querySelector("footer")?.remove();
@@ -80,7 +84,7 @@ function turn(
     setLive(
       new Live(answer, request, {
         started(id) {
-          if (!known.id) extras.sent();
+          if (!known.id && !known.versions?.length) extras.sent();
           known = { ...known, id: answer.run, versions: [...new Set([...(known.versions ?? []), answer.run])] };
           if (!root.nextSibling) last = answer.run;
           if (id !== conversation) [remember(id), sidebar.refresh()];
@@ -104,12 +108,12 @@ function turn(
   return { root, answer, follow };
 }
 
-function ask(message: string, place: object, versions: string[] = []): void {
-  const { root, follow } = turn(message, { versions, files: [...extras.attached.values()] });
+function ask(message: string, place: object, known: Partial<Message>): void {
+  const { root, follow } = turn(message, known);
   messages.append(root);
   byId("trouble").textContent = "";
   scroller.scrollTop = scroller.scrollHeight;
-  follow({ type: "chat", app: state.app, conversation, message, ...place, ...extras.values() });
+  follow({ type: "chat", app: state.app, conversation, message, ...extras.values(), ...place });
 }
 
 function remember(id: string | null): void {
@@ -185,7 +189,7 @@ composer.addEventListener("submit", async (event) => {
   const text = box.value.trim();
   if (live || !text || extras.uploading) return;
   box.value = "";
-  ask(text, { parent: last });
+  ask(text, { parent: last }, { files: [...extras.attached.values()] });
 });
 sendOnEnter(box);
 byId("stop").onclick = () => live?.stop();

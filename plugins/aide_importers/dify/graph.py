@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from aide.sdk import Failure, ImportHost, Json
@@ -190,8 +191,10 @@ class Conversion:
 
 def _default(row: Json) -> Any:
     """Dify keeps a list or an object as JSON text."""
-    value = row.get("value")
-    return json.loads(value) if value and isinstance(value, str) and row.get("type", "string") != "string" else value
+    with suppress(ValueError, TypeError):
+        if row.get("type", "string") != "string":
+            return json.loads(row.get("value", ""))
+    return row.get("value")
 
 
 def _joined(root: str, path: list[str]) -> str:

@@ -157,7 +157,8 @@ class Converter:
             self.note("its multipart body is now URL-encoded.") if body["type"] == "form-data" else None
             return node | {"form": {row["key"]: self.text(row.get("value")) for row in rows if row.get("key")}}
         raw = "".join(str(row.get("value") or "") for row in rows)
-        if body.get("type") == "json" and raw.strip():
+        written = body.get("type") == "raw-text" and re.match(r'\s*\[?\s*\{\s*"', raw)
+        if (written or body.get("type") == "json") and raw.strip():
             return node | {"json": self.structure(raw)}
         return node | {"body": self.text(raw)} if body.get("type") == "raw-text" else node
 

@@ -9,6 +9,7 @@ export interface Citation {
 export interface Property {
   type?: string;
   title?: string;
+  description?: string;
   enum?: unknown[];
   default?: unknown;
 }

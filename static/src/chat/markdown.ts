@@ -18,7 +18,29 @@ const marked = new Marked({ renderer: { html: ({ text }) => asText(text), image 
 // A lone `$` is maths only with no space just inside and no digit just after, so that prices stay prices.
 const MATHS = /^(?:\$\$([^$]+)\$\$|\\\[([\s\S]+?)\\\]|\\\((.+?)\\\)|\$([^\s$](?:[^$\n]*[^\s$])?)\$(?!\d))/;
 marked.use({
+  // `false` leaves it to Marked. 3~5 is a range, and [1]: a citation.
+  tokenizer: {
+    del: (source) => (source.startsWith("~~") ? false : undefined),
+    def: (source) => (/^\s*\[\d+\]:/.test(source) ? undefined : false),
+  },
   extensions: [
+    {
+      name: "lines of maths",
+      level: "block",
+      tokenizer(source) {
+        const found = /^ {0,3}(?:\$\$([^$]+)\$\$|\\\[([\s\S]+?)\\\]) *(?:\n|$)/.exec(source);
+        return found ? { type: "maths", raw: found[0], text: found[1] ?? found[2], block: true } : undefined;
+      },
+    },
+    {
+      // CommonMark wants a space beside bold text that starts or ends with punctuation, and Chinese has none.
+      name: "bold in Chinese",
+      level: "inline",
+      tokenizer(source) {
+        const [raw, text] = /^\*\*(?=[^*\n]*[\u3000-\u9fff\uff00-\uffef“”])([^*\s][^*\n]*)\*\*/.exec(source) ?? [];
+        return raw && text ? { type: "strong", raw, text, tokens: this.lexer.inlineTokens(text) } : undefined;
+      },
+    },
     {
       name: "maths",
       level: "inline",

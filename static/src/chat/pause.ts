@@ -4,8 +4,8 @@ import { t } from "./words";
 
 function control(property: Property, required: boolean): [HTMLElement, () => unknown] {
   if (property.enum) {
-    const options = property.enum;
-    const select = element("select", "", ...options.map((option) => element("option", "", String(option))));
+    const options = required || property.default !== undefined ? property.enum : [undefined, ...property.enum];
+    const select = element("select", "", ...options.map((option) => element("option", "", String(option ?? ""))));
     select.selectedIndex = Math.max(options.indexOf(property.default), 0);
     return [select, () => options[select.selectedIndex]];
   }
@@ -21,6 +21,7 @@ function control(property: Property, required: boolean): [HTMLElement, () => unk
   const area = Object.assign(element("textarea"), { required, rows: 2 });
   if (typeof property.default === "string") return [Object.assign(area, { value: property.default }), () => area.value];
   const structured = property.type === "object" || property.type === "array";
+  area.value = JSON.stringify(property.default ?? undefined) ?? "";
   return [area, () => (area.value ? (structured ? parsed(area.value) : area.value) : undefined)];
 }
 
@@ -41,6 +42,7 @@ export function valuesForm(schema: Pause["schema"], verb: string, send: (values:
     ([name, property]) => {
       const [input, read] = control(property, schema.required?.includes(name) ?? false);
       form.append(element("label", "", property.title ?? name, input));
+      if (property.description) form.append(element("p", "note", property.description));
       return [name, read] as const;
     },
   );

@@ -1,7 +1,7 @@
 import { useReactFlow } from "@xyflow/react";
 import { useEffect, useMemo, useRef, useState } from "react";
 import { Canvas } from "./Canvas";
-import { at, changedAt, freeId, type Graph, laidOut, only, pasted, placed, upstream, withNodes } from "./graph";
+import { allIds, at, changedAt, freeId, type Graph, laidOut, only, pasted, placed, upstream, withNodes } from "./graph";
 import { NodePanel } from "./NodePanel";
 import { HistoryPanel, RunPanel } from "./RunPanel";
 import { call, page, type Watched } from "./server";
@@ -42,6 +42,11 @@ export function Editor() {
     setSelected([]);
     fit();
   }
+
+  useEffect(() => {
+    const inside = path.at(-1); // which an undo may have removed
+    if (inside && !(inside in at(whole, path.slice(0, -1)).nodes)) enter(path.slice(0, -1));
+  });
 
   function add(type: string, position?: [number, number]): void {
     if (!(type in page.types)) return;
@@ -221,6 +226,7 @@ export function Editor() {
             <NodePanel
               key={prefix + chosen}
               id={chosen}
+              taken={allIds(whole)}
               graph={graph}
               edit={edit}
               branches={draft.checked.nodes[prefix + chosen]?.branches ?? []}

@@ -1,6 +1,6 @@
-import { useState } from "react";
+import { type MouseEvent, useState } from "react";
 import { figures } from "./Canvas";
-import { type Fields, type Graph, parseEdge, renamed, withNodes, writeEdge } from "./graph";
+import { type Fields, type Graph, parseEdge, renamed, withSetting, writeEdge } from "./graph";
 import { Help, JsonBox, Setting } from "./Setting";
 import { page, type Schema, type Span } from "./server";
 import { t } from "./words";
@@ -8,6 +8,7 @@ import { t } from "./words";
 interface Props {
   id: string;
   graph: Graph;
+  taken: string[];
   branches: string[];
   variables: string[];
   problems: string[];
@@ -33,10 +34,23 @@ function Result({ span }: { span: Span }) {
   );
 }
 
-export function NodePanel({ id, graph, branches, variables, problems, span, edit, onRename, onOpen, onReplay }: Props) {
+export function NodePanel({
+  id,
+  graph,
+  taken,
+  branches,
+  variables,
+  problems,
+  span,
+  edit,
+  onRename,
+  onOpen,
+  onReplay,
+}: Props) {
   const node = graph.nodes[id] as Fields;
   const type = page.types[node.type];
   const [values, setValues] = useState<unknown>();
+  const [refused, setRefused] = useState(false);
   const { position: _, ...options } = page.options.properties ?? {};
 
   function settings(properties: Record<string, Schema>, offered: string[]) {
@@ -47,19 +61,25 @@ export function NodePanel({ id, graph, branches, variables, problems, span, edit
         schema={schema}
         value={node[name]}
         variables={name === "code" ? [] : offered}
-        onChange={(value) =>
-          edit?.((now) => withNodes(now, { [id]: { ...(now.nodes[id] as Fields), [name]: value } }), `${id}.${name}`)
-        }
+        onChange={(value) => edit?.((now) => withSetting(now, id, name, value), `${id}.${name}`)}
       />
     ));
   }
 
-  function rename(next: string): void {
-    if (next === id || !/^[A-Za-z_]\w*$/.test(next) || next in graph.nodes) return;
+  function rename(box: HTMLInputElement): void {
+    const next = box.value;
+    const usable = next === id || (/^[A-Za-z_]\w*$/.test(next) && !taken.includes(next));
+    setRefused(!usable);
+    if (!usable) box.value = id;
+    if (box.value === id) return;
     edit?.((now) => renamed(now, { [id]: next }));
     onRename(next);
   }
 
+  const replay = (only: boolean) => (event: MouseEvent) => {
+    const unread = event.currentTarget.parentElement?.querySelector<HTMLElement>("[aria-invalid=true]");
+    unread ? unread.focus() : onReplay?.(values ?? {}, only);
+  };
   const others = Object.keys(graph.nodes).filter((other) => other !== id && graph.nodes[other]?.type !== "start");
   const possible = [...(branches.length ? branches : [""]), "error"].flatMap((branch) =>
     others.map((target) => writeEdge({ source: id, branch, target })),
@@ -82,7 +102,8 @@ export function NodePanel({ id, graph, branches, variables, problems, span, edit
       <fieldset disabled={!edit}>
         <div className="setting">
           <label htmlFor="node-id">{t("Id")}</label>
-          <input id="node-id" defaultValue={id} onBlur={({ target }) => rename(target.value)} />
+          <input id="node-id" defaultValue={id} onBlur={({ target }) => rename(target)} />
+          {refused && <small className="aide-error">{t("An id is letters, digits and _, and no other node's.")}</small>}
         </div>
         {settings(type?.schema.properties ?? {}, variables)}
         <details>
@@ -126,10 +147,10 @@ export function NodePanel({ id, graph, branches, variables, problems, span, edit
             {t("Upstream nodes keep the outputs of the run shown. Change any, as in")} {'{"start": {"amount": 5}}'}.
           </small>
           <JsonBox label={t("Changed values")} value={values} onChange={setValues} />
-          <button type="button" onClick={() => onReplay(values ?? {}, true)}>
+          <button type="button" onClick={replay(true)}>
             {t("Run this node alone")}
           </button>{" "}
-          <button type="button" onClick={() => onReplay(values ?? {}, false)}>
+          <button type="button" onClick={replay(false)}>
             {t("Run from here")}
           </button>
         </details>

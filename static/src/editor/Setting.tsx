@@ -1,6 +1,6 @@
 /** One control for one property of a JSON Schema. This is all that a node type's panel is made of. */
 
-import { Children, useId, useRef, useState } from "react";
+import { Children, type ComponentProps, useId, useRef, useState } from "react";
 import { page, type Schema } from "./server";
 import { t } from "./words";
 
@@ -59,7 +59,7 @@ export function JsonBox({ id, label, value, onChange }: Pick<Props, "id" | "labe
   const [typed, setTyped] = useState<{ text: string; valid: boolean } | null>(null);
   function take(text: string): void {
     try {
-      onChange(text.trim() ? JSON.parse(text) : undefined);
+      if (text.trim()) onChange(JSON.parse(text));
       setTyped({ text, valid: true });
     } catch {
       setTyped({ text, valid: false });
@@ -75,7 +75,24 @@ export function JsonBox({ id, label, value, onChange }: Pick<Props, "id" | "labe
       placeholder="JSON"
       value={text}
       onChange={(event) => take(event.target.value)}
-      onBlur={() => typed?.valid && setTyped(null)}
+      onBlur={() => {
+        if (typed && !typed.text.trim()) onChange(undefined);
+        if (typed?.valid) setTyped(null);
+      }}
+    />
+  );
+}
+
+/** Keeps what is typed while it has the focus, since the way to 0.05 or to a free name leads through other values. */
+function Typed({ take, value, ...rest }: { take: (text: string) => boolean; value: string } & ComponentProps<"input">) {
+  const [typed, setTyped] = useState<{ text: string; valid: boolean } | null>(null);
+  return (
+    <input
+      {...rest}
+      aria-invalid={typed?.valid === false}
+      value={typed?.text ?? value}
+      onChange={({ target }) => setTyped({ text: target.value, valid: take(target.value) })}
+      onBlur={() => setTyped(null)}
     />
   );
 }
@@ -87,14 +104,23 @@ function Rows({ label, schema, value, variables, onChange }: Props) {
     description: schema.description,
   };
   const put = (i: number, row: [string, unknown][]) => onChange(Object.fromEntries(rows.toSpliced(i, 1, ...row)));
+  // An object would move a name that is a number to its front, and the order of cases decides the branch.
+  const free = (name: string) => /\D/.test(name) && !rows.some(([other]) => other === name);
+  let next = rows.length + 1;
+  while (!free(`name${next}`)) next++;
   return (
     <div className="rows">
       {rows.map(([name, held], i) => (
         <div key={i}>
-          <input
+          <Typed
             aria-label={`${label} ${t("name")} ${i + 1}`}
+            title={t("A name of its own, not only digits")}
             value={name}
-            onChange={({ target }) => !rows.some(([other]) => other === target.value) && put(i, [[target.value, held]])}
+            take={(text) => {
+              const usable = text === name || free(text);
+              if (usable) put(i, [[text, held]]);
+              return usable;
+            }}
           />
           <Control
             label={`${label} ${t("value")} ${i + 1}`}
@@ -111,7 +137,7 @@ function Rows({ label, schema, value, variables, onChange }: Props) {
       <button
         type="button"
         aria-label={`${t("Add to")} ${label}`}
-        onClick={() => put(rows.length, [[`name${rows.length + 1}`, each.enum?.[0] ?? ""]])}
+        onClick={() => put(rows.length, [[`name${next}`, each.enum?.[0] ?? ""]])}
       >
         {t("Add")}
       </button>
@@ -168,12 +194,15 @@ function Control(props: Props) {
     );
   if (schema.type === "number" || schema.type === "integer") {
     return (
-      <input
+      <Typed
         id={id}
         type="number"
         step="any"
         value={String(value ?? "")}
-        onChange={({ target }) => onChange(target.value ? target.valueAsNumber : undefined)}
+        take={(text) => {
+          onChange(text ? Number(text) : undefined);
+          return true;
+        }}
       />
     );
   }

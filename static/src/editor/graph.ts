@@ -40,7 +40,20 @@ export function withNodes(graph: Graph, nodes: Graph["nodes"]): Graph {
   return { ...graph, nodes: { ...graph.nodes, ...nodes } };
 }
 
-function allIds(graph: Partial<Graph>): string[] {
+/** A branch that the setting renames keeps its edges. */
+export function withSetting(graph: Graph, id: string, name: string, value: unknown): Graph {
+  const node = graph.nodes[id] as Fields;
+  const names = (held: unknown) => (held && typeof held === "object" ? Object.keys(held) : []);
+  const [before, after] = [names(node[name]), names(value)];
+  const edges = graph.edges.map((edge) => {
+    const parsed = parseEdge(edge);
+    const branch = parsed.source === id && before.length === after.length && after[before.indexOf(parsed.branch)];
+    return branch && parsed.branch !== "error" ? writeEdge({ ...parsed, branch }) : edge;
+  });
+  return { ...withNodes(graph, { [id]: { ...node, [name]: value } }), edges };
+}
+
+export function allIds(graph: Partial<Graph>): string[] {
   return Object.entries(graph.nodes ?? {}).flatMap(([id, node]) => [id, ...allIds(node)]);
 }
 
@@ -58,10 +71,13 @@ export function only(graph: Graph, keep: (id: string) => boolean): Graph {
   return { nodes, edges: graph.edges.filter((edge) => keep(parseEdge(edge).source) && keep(parseEdge(edge).target)) };
 }
 
+// Quoted text, to pass over it; or a word that is no attribute, filter, test, call or argument's name.
+const VARIABLE = /"[^"]*"|'[^']*'|(?<![\w.]|\|\s*|\bis\s+(?:not\s+)?)\w+\b(?!\s*(?:\(|=[^=]))/g;
+
 /** With ids replaced, also where templates and conditions use them. */
 export function renamed(graph: Graph, ids: Record<string, string>): Graph {
   const next = (id: string) => (Object.hasOwn(ids, id) ? (ids[id] as string) : id);
-  const inExpression = (text: string) => text.replace(/"[^"]*"|'[^']*'|(?<![\w.])\w+(?=[.[])/g, next);
+  const inExpression = (text: string) => text.replace(VARIABLE, next);
   function rewrite(value: unknown, setting: string): unknown {
     if (typeof value === "string") {
       return ["cases", "until"].includes(setting)

@@ -22,6 +22,8 @@ const CHINESE = {
   "not installed": "未安装",
   "Open the nodes inside": "打开内部节点",
   Id: "标识",
+  "An id is letters, digits and _, and no other node's.": "标识由字母、数字和下划线组成，且不能与其他节点重复。",
+  "A name of its own, not only digits": "名称不能重复，也不能只有数字",
   "Title and failures": "标题与失败处理",
   Edges: "连线",
   Connect: "连接",
