@@ -85,9 +85,9 @@ def view(fn: Callable[..., T], *args: Any) -> asyncio.Future[T]:
 
 
 @lru_cache(256)
-def _numbered(sql: str) -> bytes:
+def _numbered(sql: str) -> str:
     places = itertools.count(1)
-    return re.sub("%s", lambda _: f"${next(places)}", sql).encode()
+    return re.sub("%s", lambda _: f"${next(places)}", sql)
 
 
 def query(sql: str, parameters: Sequence[Any]) -> list[tuple]:
@@ -99,10 +99,10 @@ def query(sql: str, parameters: Sequence[Any]) -> list[tuple]:
     if connection.vendor == "postgresql" and 0 < len(parameters) <= MAX_PREPARED:
         from psycopg import RawCursor
 
-        with connection.wrap_database_errors:
-            connection.ensure_connection()
-            done = RawCursor(connection.connection).execute(_numbered(sql), parameters)
-            return [] if done.rownumber is None else done.fetchall()
+        connection.ensure_connection()
+        raw: Any = RawCursor(connection.connection)
+        connection.make_cursor(raw).execute(_numbered(sql), parameters)
+        return [] if raw.rownumber is None else raw.fetchall()
     with connection.cursor() as cursor:
         cursor.execute(sql, parameters)
         return cursor.fetchall() if cursor.description else []
