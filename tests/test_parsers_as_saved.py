@@ -3,6 +3,7 @@
 from datetime import date
 
 import docx
+import openpyxl
 import pptx
 import pytest
 from lxml import etree
@@ -158,3 +159,37 @@ def test_text_is_decoded_as_written(text, encoding):
 )
 def test_semicolons_within_cells_split_nothing(text, row):
     assert row in read(".csv", text.encode())
+
+
+def test_a_companys_own_heading_styles_are_headings():
+    document = docx.Document()
+    own = document.styles.add_style("一级标题", 1)
+    own.base_style = document.styles["Heading 2"]
+    document.add_paragraph("总则", own)
+    document.add_paragraph("Long text. " * 30, own)
+    direct = document.add_paragraph("Scope")._p.get_or_add_pPr()
+    etree.SubElement(direct, docx.oxml.ns.qn("w:outlineLvl"), {docx.oxml.ns.qn("w:val"): "2"})
+    assert read(".docx", saved(document)) == f"## 总则\n\n{('Long text. ' * 30).strip()}\n\n### Scope"
+
+
+def test_a_list_counts_on_after_a_paragraph_unless_it_is_restarted():
+    document = docx.Document()
+    for text, style in [("Open", "List Number"), ("A picture", None), ("Click", "List Number"), ("Or else", None)]:
+        document.add_paragraph(text, style)
+    numbering = document.part.numbering_part.element
+    first = numbering.num_having_numId(document.styles["List Number"].element.pPr.numPr.numId.val)
+    (second := numbering.add_num(first.abstractNumId.val)).add_lvlOverride(0).add_startOverride(1)
+    for text in ("Ring", "Wait"):
+        listed = document.add_paragraph(text, "List Number")._p.get_or_add_pPr().get_or_add_numPr()
+        listed.get_or_add_numId().val = second.numId
+    assert read(".docx", saved(document)) == "1. Open\n\nA picture\n\n2. Click\n\nOr else\n\n1. Ring\n2. Wait"
+
+
+def test_struck_paragraphs_and_numbered_items_in_a_page():
+    page = b"<del><p>Ten days</p><p>Unpaid</p></del><ol start=2><li>a<li value=7>b<li>c</ol>"
+    assert read(".html", page) == "~~Ten days~~\n\n~~Unpaid~~\n\n2. a\n7. b\n8. c"
+
+
+def test_an_error_in_a_workbook_is_warned_of():
+    (book := openpyxl.Workbook()).active.append(["Pen", "#N/A"])
+    assert parsing.parse(".xlsx", saved(book))[1].warnings == ["Cells that hold an error, such as #N/A, are blank: 1."]

@@ -8,6 +8,7 @@ from aide_parsers.guards import reading
 from aide_parsers.markdown import blocks, escape, heading, table
 
 SILENT = {"head", "title", "script", "style", "template", "svg", "select", "iframe", "annotation"}
+STRUCK = ("del", "s", "strike")
 BLOCKS = re.compile(
     "p|div|section|article|main|header|footer|aside|nav|blockquote|figure|figcaption|caption|dl|dt|dd|li|tr|td|th|"
     "tbody|form|fieldset|details|summary|address|center|hr|body|h[1-6]|ul|ol|pre|table"
@@ -66,10 +67,13 @@ def render(node: Any, plain: bool = False) -> str:
             elif BLOCKS.fullmatch(child.tag):
                 flush()
                 done.append(_block(child, plain))
+            elif child.tag in STRUCK and child.xpath(".//p | .//div | .//li | .//table"):
+                flush()
+                done.append(re.sub(r"(?m)^.+", r"~~\g<0>~~", render(child, True)))
             else:
                 marks = {"br": "\n", "img": f" {child.get('alt', '')} "}
                 power = child.tag == "sup" and (child.text or "").lstrip("-−").isdigit()
-                struck = "~~" if child.tag in ("del", "s", "strike") and child.text_content().strip() else ""
+                struck = "~~" if child.tag in STRUCK and child.text_content().strip() else ""
                 run.append("^" if power else marks.get(child.tag, struck))
                 walk(child)
                 run.append(struck)
@@ -91,20 +95,22 @@ def _block(node: Any, plain: bool) -> str:
         return code if plain else f"{fence}\n{code}\n{fence}"
     if re.fullmatch("h[1-6]", node.tag) and not plain:
         return heading(int(node.tag[1]), render(node, True))
+    number = _number(node, "start")
+    for item in node.iterfind("li") if node.tag == "ol" else ():
+        item.set("value", str(number := _number(item, "value", number)))
+        number += 1
     text = render(node, plain)
     if node.tag in ("ul", "ol"):
         return re.sub(r"\n\n(?=(?:-|\d+\.) )", "\n", text)
     if node.tag == "li" and text and not text.startswith(("#", "|")):
-        parent, mark = node.getparent(), "- "
-        if parent.tag == "ol":
-            mark = f"{_number(parent, 'start') + int(node.xpath('count(preceding-sibling::li)'))}. "
+        mark = f"{node.get('value')}. " if node.getparent().tag == "ol" else "- "
         return mark + re.sub(r"\n(?=.)", "\n" + " " * len(mark), re.sub(r"\n\n(?=- )", "\n", text))
     return text
 
 
-def _number(node: Any, name: str) -> int:
+def _number(node: Any, name: str, usual: int = 1) -> int:
     value = node.get(name, "").strip()
-    return max(int(value), 1) if value.isdecimal() else 1
+    return max(int(value), 1) if value.isdecimal() else usual
 
 
 def _table(node: Any, plain: bool) -> str:

@@ -16,6 +16,7 @@ from aide_parsers import word
 from aide_parsers.guards import reading
 from aide_parsers.html import render, tree
 from aide_parsers.markdown import blocks, escape, heading, table
+from aide_parsers.outline import NUMBER
 
 
 class Docx(Parser):
@@ -33,6 +34,8 @@ class Docx(Parser):
             root = tree(html.value)
             for back in root.xpath("//a[starts-with(@href, '#footnote-ref') or starts-with(@href, '#endnote-ref')]"):
                 back.drop_tree()
+            for mark in root.xpath("//li/a[starts-with(@id, $start)]", start=NUMBER):
+                mark.getparent().set("value", mark.get("id").removeprefix(NUMBER))
             return Parsed([render(root)])
 
 

@@ -15,7 +15,12 @@ from aide_parsers.html import Html
 from aide_parsers.markdown import blocks, heading, table
 
 MAX_CELLS = 20_000_000
-UNCOMPUTED = re.compile(rb"<c (?![^>]*t=\"str\")[^>]*>\s*<f\b[^>]*(?:/>|>[^<]*</f>)\s*(?:<v ?/>|<v></v>)?\s*</c>")
+BLANK = {
+    "Formula cells with no saved result are blank: {}. Open and save the workbook.": re.compile(
+        rb"<c (?![^>]*t=\"str\")[^>]*>\s*<f\b[^>]*(?:/>|>[^<]*</f>)\s*(?:<v ?/>|<v></v>)?\s*</c>"
+    ),
+    "Cells that hold an error, such as #N/A, are blank: {}.": re.compile(rb'<c [^>]*t="e"'),
+}
 
 
 class Workbook(Parser):
@@ -31,7 +36,7 @@ class Workbook(Parser):
             sheets = {sheet.name: _sheet(book, sheet.name) for sheet in every if sheet.name not in hidden}
             text = blocks(blocks([heading(1, name), body]) for name, body in sheets.items() if body)
             warnings = [f"Hidden sheets are left out: {', '.join(hidden)}."] if hidden else []
-            return Parsed([text], warnings=warnings + (_uncomputed(data) if data.startswith(ZIP) else []))
+            return Parsed([text], warnings=warnings + (_blanks(data) if data.startswith(ZIP) else []))
 
 
 def _sheet(book: Any, name: str) -> str:
@@ -58,10 +63,11 @@ def _text(value: object) -> str:
     return str(value).upper() if isinstance(value, bool) else str(value)
 
 
-def _uncomputed(data: bytes) -> list[str]:
+def _blanks(data: bytes) -> list[str]:
     with ZipFile(BytesIO(data)) as book:
-        count = sum(len(UNCOMPUTED.findall(book.read(name))) for name in book.namelist() if "worksheets/" in name)
-    return [f"Formula cells with no saved result are blank: {count}. Open and save the workbook."] if count else []
+        sheets = (book.read(name) for name in book.namelist() if "worksheets/" in name)
+        counts = Counter(warning for sheet in sheets for warning, cell in BLANK.items() for _ in cell.finditer(sheet))
+    return [warning.format(count) for warning, count in counts.items()]
 
 
 class Csv(Parser):

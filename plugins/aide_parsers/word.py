@@ -5,6 +5,8 @@ from io import BytesIO
 from typing import Any
 from zipfile import ZipFile
 
+from aide_parsers.outline import Outline
+
 # What stands before and after a part of a construct.
 MARKS = {"num": ("", ""), "den": ("", ""), "sup": ("^", ""), "sub": ("_", ""), "lim": ("_", ""), "deg": ("^", " ")}
 SEPARATORS = {"mr": ", ", "m": "; ", "eqArr": "; "}
@@ -41,11 +43,13 @@ def _linear(node: Any) -> str:
     return text
 
 
-def _spelt_out(part: bytes) -> bytes:
+def _spelt_out(root: Any, outline: Outline) -> bytes:
     from lxml import etree
 
-    root = etree.fromstring(part, etree.XMLParser(resolve_entities=False, huge_tree=True))
     word = f"{{{etree.QName(root).namespace}}}"
+    etree.strip_elements(root, "{*}Choice")  # mammoth reads the fallback, which says the same
+    for paragraph in root.iter(f"{word}p"):
+        outline.mark(paragraph)
     for equation in list(root.iter("{*}oMathPara", "{*}oMath")):
         if not equation.getparent().tag.endswith("}oMathPara"):
             text = "; ".join(_linear(line).strip() for line in equation.iter("{*}oMath"))
@@ -61,8 +65,15 @@ def _spelt_out(part: bytes) -> bytes:
 
 
 def mended(document: bytes) -> BytesIO:
+    from lxml import etree
+
+    def part(name: str) -> Any:
+        parser = etree.XMLParser(resolve_entities=False, huge_tree=True)
+        return etree.fromstring(old.read(name), parser) if name in old.namelist() else None
+
     with ZipFile(BytesIO(document)) as old, ZipFile(copy := BytesIO(), "w") as new:
+        outline = Outline(part("word/styles.xml"), part("word/numbering.xml"))
         for name in old.namelist():
             text = re.search(r"(?:document|notes)\d*\.xml$", name)
-            new.writestr(name, _spelt_out(old.read(name)) if text else old.read(name))
+            new.writestr(name, _spelt_out(part(name), outline) if text else old.read(name))
     return copy
