@@ -125,6 +125,14 @@ def test_tools_with_effects_run_only_if_allowed(experiment, company, provider):
         assert (means(report), len(provider.sent("wipe"))) == ({"t": score}, allowed)
 
 
+def test_tool_calls_count_those_of_tasks_on_a_board(experiment, company, provider):
+    agents = {"bot": {"tools": ["clock"]}, "lead": {"strategy": "marketplace", "agents": ["bot"]}}
+    company.apply(tools={"clock": {"type": "function", "function": "time"}}, agents=agents)
+    provider.once("chat", provider.calls(("clock", {})))
+    samples = [{"input": "Go", "inputs": {"tasks": [{"task": "Tell the time."}]}, "tools": ["clock"]}]
+    assert means(experiment(samples, {"t": {"type": "tool_calls"}}, target="agent/lead")) == {"t": 1}
+
+
 def test_an_experiment_survives_a_kill(installation, provider):
     sections = {
         "eval_datasets": {"d": {"samples": [{"input": f"Case {i}", "expected": "ok"} for i in range(12)]}},

@@ -11,9 +11,9 @@ from aide.core import db
 from aide.core.cache import per_generation
 from aide.evals import comparing, reviews
 from aide.evals.models import Evaluator, Sample
-from aide.runs import targets
+from aide.runs import sealing, targets
 from aide.runs.context import RunContext
-from aide.runs.models import Span
+from aide.runs.models import Run, Span
 from aide.sdk import Case, Failure, Json, Task, as_text
 
 # How many passages a knowledge base is asked for, to rank its documents by.
@@ -96,16 +96,9 @@ async def _case(ctx: RunContext, experiment: Json, id: str) -> Json:
     ctx.shared = ctx.shared | {"watched": True, "rehearsal": not experiment["allow_effects"]}
     made = await _played(ctx, experiment["target"], sample)
     ctx._execution.say(ctx._path, made["text"])
-    spans = [s for s in ctx._execution.spans.values() if s.kind in ("tool", "mcp") and s.path.startswith(made["path"])]
-    case = Case(
-        sample,
-        made["text"],
-        made["outputs"],
-        ctx.citations,
-        list(map(_call, spans)),
-        made["seconds"],
-        Decimal(made["cost"]),
-    )
+    spans = [span for span in ctx._execution.spans.values() if span.path.startswith(made["path"])]
+    calls = [_call(span) for span in spans + await db.read(_on_boards, spans) if span.kind in ("tool", "mcp")]
+    case = Case(sample, made["text"], made["outputs"], ctx.citations, calls, made["seconds"], Decimal(made["cost"]))
     scores, marks, reasons = {}, {}, {}
     for key in experiment["evaluators"]:
 
@@ -122,6 +115,14 @@ async def _case(ctx: RunContext, experiment: Json, id: str) -> Json:
         else:
             scores[key], marks[key], reasons[key] = given["value"], given["mark"], given["reason"]
     return {"output": {"scores": scores, "marks": marks}, "reasons": reasons}
+
+
+def _on_boards(spans: list[Span]) -> list[Span]:
+    """The spans of the tasks that these posted, which are runs of their own."""
+    posts = {span.pk.hex: span.run_id for span in spans if span.kind == "board"}
+    tasks = Run.objects.filter(parent__in=set(posts.values())).values_list("pk", "trigger")
+    found = Span.objects.filter(run__in=[pk for pk, trigger in tasks if trigger[:32] in posts])
+    return (theirs := list(map(sealing.restored, found))) and theirs + _on_boards(theirs)
 
 
 def _call(span: Span) -> Json:
