@@ -72,3 +72,23 @@ def test_half_a_pair_comes_back_as_it_was_typed(company, api, console):  # noqa:
     with company.acting():
         page = console.post(url(Document, "add"), data={"dataset": Dataset.named("kb").pk, "answer": "In autumn."}).text
     assert ("Type both" in page, "In autumn." in page) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"), [("a.md", "figs", "plums"), ("a.jsonl", lines(a="figs"), lines(a="x"))]
+)
+def test_a_file_outlasts_replacements_that_fail(api, company, server, name, old, new):
+    def stored():
+        return sorted(path.read_bytes() for path in server.home.glob(f"files/documents/{company.tenant.pk}/*"))
+
+    old, new, broken = (each if isinstance(each, bytes) else each.encode() for each in (old, new, bytes(range(256))))
+    path = f"/api/document/{api.upload(name, old)['id']}/"
+    for content in (broken * 2, broken):
+        assert api.upload(name, content)["status"] == "failed"
+        assert api.get(f"{path}file/").content == old
+    assert stored() == [broken, old]
+    api.upload(name, new)
+    until(lambda: stored() == [new])
+    api.upload(name, broken)
+    api.ok("DELETE", path)
+    assert stored() == []

@@ -139,7 +139,10 @@ def add(
             if document.digest == hashed.hexdigest() and document.status != "failed" and not again:
                 delete_file(file)
                 return document
-            delete_file(document.file)
+            if document.status == "ready":
+                document.old_file, document.old_suffix = document.file, document.suffix
+            else:
+                delete_file(document.file)
             document.file, document.suffix, document.digest, document.parent = file, suffix, hashed.hexdigest(), None
             document.status, document.progress, document.error, document.warnings = "queued", 0, "", []
             document.size = content.size
@@ -159,12 +162,14 @@ def add_pair(dataset: Dataset, question: str, answer: str, **fields: Any) -> Doc
     return add(dataset, " ".join(question.split())[:500], content, suffix=".csv", **fields)
 
 
-def original(document: Document) -> tuple[File, str]:
-    """The file that it was made from, and its suffix."""
-    if not document.file:
+def original(document: Document, newest: bool = False) -> tuple[File, str]:
+    """The file that its chunks were made from, or else the `newest`, and its suffix."""
+    old = document.old_file and not newest
+    file, suffix = (document.old_file, document.old_suffix) if old else (document.file, document.suffix)
+    if not file:
         return ContentFile(document.text.encode()), ".md"
     try:
-        return default_storage.open(document.file), document.suffix
+        return default_storage.open(file), suffix
     except FileNotFoundError:
         raise Failure(f"The file of '{document.name}' was just replaced, or is missing.", "conflict", 409) from None
 
@@ -178,13 +183,17 @@ def download(document: Document) -> HttpResponse:
 
 def copy(document: Document, dataset: Dataset) -> Document:
     """With its settings, so that a copy is no wider open. In its own dataset, this reprocesses it."""
-    content, suffix = original(document)
     same, name = dataset.pk == document.dataset_id, document.name
+    content, suffix = original(document, newest=same)
     if not same and dataset.knowledge.documents.filter(name=name).exists():
         name = f"{dataset.key}/{name}"
     with content:
         kept = {field: getattr(document, field) for field in Document.SETTINGS}
         return add(dataset, name, content, suffix=suffix, again=same, **kept)
+
+
+def files_of(documents: QuerySet[Document]) -> set[str]:
+    return {file for pair in documents.exclude(file="").values_list("file", "old_file") for file in pair if file}
 
 
 def delete_file(file: str) -> None:
@@ -219,6 +228,6 @@ def remove(documents: QuerySet[Document]) -> None:
     """Leaves no chunk, vector or file of them."""
     _audit("delete", documents.values_list("pk", flat=True))
     doomed = _with_lines(documents, removing=True)
-    for file in doomed.exclude(file="").values_list("file", flat=True):
+    for file in files_of(doomed):
         delete_file(file)
     doomed.only("pk").delete()

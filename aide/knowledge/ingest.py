@@ -48,7 +48,7 @@ def _alike(document: Document) -> dict[str, Document]:
 
 
 def _data(document: Document) -> bytes:
-    with documents.original(document)[0] as file:
+    with documents.original(document, newest=True)[0] as file:
         return file.read()
 
 
@@ -115,7 +115,7 @@ def _ingest_lines(upload: QuerySet[Document], parent: Document, rows: dict[str, 
         warnings.add(f"Skipped {len(empty)} lines with no text: {', '.join(sorted(empty)[:10])}.")
     gone = [name for name in known if name not in rows or name in empty]
     with transaction.atomic():
-        if vectors.lock(dataset.pk) and upload.update(status="ready", progress=1, warnings=sorted(warnings)):
+        if vectors.lock(dataset.pk) and _finish(parent, status="ready", progress=1, warnings=sorted(warnings)):
             for start in range(0, len(gone), 5000):
                 documents.remove(parent.lines.filter(name__in=gone[start : start + 5000]))
 
@@ -145,16 +145,17 @@ def _store(
     return bool(batch)
 
 
+def _finish(document: Document, **fields: object) -> bool:
+    """Unless it was deleted or replaced meanwhile."""
+    unfinished = Document.objects.filter(pk=document.pk, file=document.file).exclude(status="ready")
+    if done := unfinished.update(**fields, old_file="", old_suffix=""):
+        documents.delete_file(document.old_file)
+    return bool(done)
+
+
 def _save_files(index: Index, batch: Batch) -> Batch:
-    fields, unfinished = (
-        ("text", "parser", "score", "warnings", "status", "progress", "error", "updated_at"),
-        Document.objects.exclude(status="ready"),
-    )
-    saved = [
-        (d, own)
-        for d, own in batch
-        if unfinished.filter(pk=d.pk, file=d.file).update(**{f: getattr(d, f) for f in fields})
-    ]
+    fields = ("text", "parser", "score", "warnings", "status", "progress", "error", "updated_at")
+    saved = [(d, own) for d, own in batch if _finish(d, **{f: getattr(d, f) for f in fields})]
     index.removals += bool(Chunk.objects.filter(document__in=[d.pk for d, _ in saved]).only("pk").delete()[0])
     return saved
 

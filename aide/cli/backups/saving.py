@@ -14,6 +14,7 @@ from django.db.migrations.loader import MigrationLoader
 
 from aide.cli.backups import archive, tables
 from aide.core.secrets import keys
+from aide.knowledge.documents import files_of
 from aide.knowledge.models import Document
 from aide.runs.models import Attachment
 
@@ -38,8 +39,8 @@ def _snapshot() -> Iterator[None]:
 
 
 def _named_files() -> set[str]:
-    documents = Document.unscoped.exclude(file="").values_list("file", flat=True)
-    return {*documents, *(attachment.path for attachment in Attachment.unscoped.only("tenant").iterator())}
+    attached = {attachment.path for attachment in Attachment.unscoped.only("tenant").iterator()}
+    return files_of(Document.unscoped.all()) | attached
 
 
 def _copy(name: str, write: Callable[[Any], object]) -> bool:

@@ -67,6 +67,8 @@ class Migration(migrations.Migration):
                 ('size', models.BigIntegerField(default=0, editable=False)),
                 ('suffix', models.CharField(blank=True, editable=False, max_length=20)),
                 ('digest', models.CharField(editable=False, max_length=64)),
+                ('old_file', models.CharField(blank=True, editable=False, max_length=100)),
+                ('old_suffix', models.CharField(blank=True, editable=False, max_length=20)),
                 ('readers', models.TextField(blank=True, editable=False)),
                 ('metadata', aide.core.fields.PairsField(blank=True, default=dict, help_text='For search filters.')),
                 ('enabled', models.BooleanField(default=True)),

@@ -27,6 +27,9 @@ class Document(TenantModel):
     size = models.BigIntegerField(default=0, editable=False)
     suffix = models.CharField(max_length=20, blank=True, editable=False)
     digest = models.CharField(max_length=64, editable=False)
+    # What its chunks were made from, until the file that replaces it is ready.
+    old_file = models.CharField(max_length=100, blank=True, editable=False)
+    old_suffix = models.CharField(max_length=20, blank=True, editable=False)
 
     # Empty for everybody: see aide.knowledge.visibility.
     readers = models.TextField(blank=True, editable=False)
