@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import re
+import secrets
 import shutil
 import socket
 import sqlite3
@@ -13,7 +14,7 @@ import sys
 import tempfile
 import time
 import uuid
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -30,8 +31,10 @@ INHERITED = {k: v for k, v in os.environ.items() if not k.startswith(("AIDE_", "
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """Below those that the system hands out, since it may be a while before it is used."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", 15_000 + secrets.randbelow(17_000))) as probe:
+            return probe.getsockname()[1]
 
 
 def until(check, seconds=40):
