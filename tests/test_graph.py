@@ -48,6 +48,44 @@ def test_a_second_hop_is_found_with_its_path_in_english_and_chinese(graph, compa
     api.upload("c.md", "# 值班\ndpg 周末休息。")
     company.apply(glossaries={"g": {"terms": "数据平台组, DPG", "publish": True}})
     assert paths(api, "青岚项目找谁")["c.md"][-1] == "数据平台组"
+    api.ok("DELETE", "/api/glossary/g/")
+    assert not paths(api, "青岚项目找谁").get("c.md")
+
+
+def test_a_title_links_for_as_long_as_the_reader_has_a_document_with_it(graph, company):
+    api, reader = company.api, company.member("knowledge-editor")
+    api.upload("a.md", "# 青岚项目\n项目由数据平台组负责。")
+    api.upload("c.md", "# 值班\n数据平台组周末休息。")
+    twins = [f"/api/document/{api.upload(f'b{i}.md', '# 数据平台组' + chr(10) + '分机')['id']}/" for i in range(2)]
+
+    def reached(client):
+        return {name for name, path in paths(client, "青岚找谁", k=20).items() if path and path[-1] == "数据平台组"}
+
+    assert reached(reader) >= {"b0.md", "b1.md", "c.md"}
+    api.ok("PATCH", twins[0], {"users": [api.user.username]})
+    assert reached(reader) >= {"b1.md", "c.md"}
+    api.ok("DELETE", twins[1])
+    assert (reached(reader), reached(api) >= {"b0.md", "c.md"}) == (set(), True)
+
+
+def test_what_a_model_finds_outlasts_a_restricted_title_and_a_refused_passage(company, provider):
+    api, reader = company.with_knowledge(), company.member("knowledge-editor")
+    company.apply(knowledge={"kb": {"engine": "graph"}})
+    api.upload("bad.md", "A forbidden word")
+    api.upload("secret.md", "# 数据平台组\n预算。", users=[api.user.username])
+    api.upload("a.md", "# 青岚项目\n项目由数据平台组负责。")
+    api.upload("b.md", "# 值班\n数据平台组周末休息。")
+    assert "b.md" not in paths(reader, "青岚找谁")
+    answer = provider.routes["/v1/chat/completions"]
+
+    async def filtered(request):
+        return web.Response(status=400) if "forbidden" in await request.text() else await answer(request)
+
+    provider.routes["/v1/chat/completions"] = filtered
+    provider.script("chat", json.dumps({"entities": ["数据平台组"], "relations": []}))
+    company.apply(knowledge={"kb": {"graph_model": "chat"}})
+    until(lambda: paths(reader, "青岚找谁").get("b.md"))
+    assert api.ok("GET", "/api/knowledge/kb/graph-cost/?model=chat")["passages"] == 1
 
 
 def test_the_graph_follows_permissions_edits_and_deletion(graph, company, provider, sign_in):
@@ -109,6 +147,8 @@ def test_entities_are_explored_merged_and_deleted_in_the_console(graph, server, 
     page.locator("#into").select_option(label="Quill Marlow")
     page.get_by_role("button", name="Merge into").click()
     expect(page.locator("#passages a")).to_have_count(3)
+    found = sign_in(company.api).get(entity_page(company), params={"q": "Quill Marlow"}).json()["neighbours"]
+    assert [node["name"] for node in found] == ["Quill Marlow"]
     assert "boats.md" in paths(company.api)
     page.get_by_role("button", name="Delete").click()
     expect(page.locator("#chosen")).to_be_empty()

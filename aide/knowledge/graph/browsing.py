@@ -24,20 +24,20 @@ def _mentions(base: Knowledge) -> QuerySet[Mention]:
 
 def _visible(base: Knowledge) -> QuerySet[Mention]:
     chunks = Chunk.objects.filter(visibility.readable("document__"))
-    seen = Q(Exists(chunks.filter(pk=OuterRef("chunk")))) & (
-        Q(titled=None) | Q(Exists(chunks.filter(pk=OuterRef("titled"))))
-    )
-    return _mentions(base).filter(seen)
+    seen = _mentions(base).filter(Exists(chunks.filter(pk=OuterRef("chunk"))))
+    return seen.filter(Q(borrowed=False) | Q(Exists(seen.filter(entity=OuterRef("entity"), about=True))))
 
 
 def _nodes(rows: Any) -> list[Json]:
-    return [{"id": str(entity), "name": name} for entity, name in dict(reversed(rows)).items()][::-1][:SHOWN]
+    """One that others were merged into keeps its own name."""
+    own = {entity: name for entity, name in rows if names.entity_of(name) == entity}
+    return [{"id": str(entity), "name": own.get(entity, name)} for entity, name in list(dict(rows).items())[:SHOWN]]
 
 
 def search(base: Knowledge, text: str) -> list[Json]:
     """With no text, the latest titles."""
     rows = _visible(base).values_list("entity", "name")
-    exact = list(rows.filter(entity=names.aliases(base.pk).get(entity := names.entity_of(text), entity) or 0)[:1])
+    exact = list(rows.filter(entity=names.aliases(base.pk).get(entity := names.entity_of(text), entity) or 0)[:READ])
     alike = rows.filter(name__icontains=text) if text else rows.filter(about=True).order_by("-id")
     return _nodes(exact or list(alike[:READ]))
 

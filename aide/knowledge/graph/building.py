@@ -18,7 +18,7 @@ from aide.core.jobs import JobType
 from aide.core.models import Tally
 from aide.knowledge import visibility
 from aide.knowledge.graph import extracting, names
-from aide.knowledge.models import Chunk, Index, Knowledge, Mention, Progress, glossaries
+from aide.knowledge.models import Chunk, Index, Knowledge, Mention, Progress, Relation, glossaries
 from aide.sdk import Failure
 
 AT_ONCE = 2000
@@ -30,7 +30,7 @@ def settings_of(base: Knowledge, task: str) -> str:
     """When these change, the task starts again."""
     made = {
         "link": glossaries.synonyms(base.pk),
-        "extract": base.graph_model_id,
+        "extract": (base.graph_model_id, glossaries.synonyms(base.pk)),
         "send": (base.server_url, timezone.now().date()),
     }[task]
     return hashlib.sha256(repr(made).encode()).hexdigest()
@@ -58,27 +58,28 @@ def _batches(chunks: QuerySet[Chunk], size: int = AT_ONCE) -> Iterator[list[Any]
 
 
 @transaction.atomic
-def store(
-    index: Index, base: Knowledge, rows: list[Any], found: dict[int, list[tuple[str, bool, int | None]]]
-) -> set[int]:
-    """Each chunk's names, with whether it is about that and where the title is. Gives the chunks that still stand."""
+def store(index: Index, base: Knowledge, rows: list[Any], found: dict[int, list[tuple[str, bool, bool]]]) -> set[int]:
+    """Each chunk's names, with whether each is `about` and `borrowed`. Gives the chunks that still stand."""
     list(Index.objects.select_for_update().filter(pk=index.pk).values("pk"))
-    titled = {title for each in found.values() for *_, title in each if title}
-    now = dict(Chunk.objects.filter(pk__in={*found, *titled}).values_list("pk", "generation"))
-    alive, same, made = (
-        {row.pk for row in rows if now.get(row.pk) == row.generation},
-        names.aliases(base.pk),
-        dict[Any, Any](),
-    )
+    now = dict(Chunk.objects.filter(pk__in=found).values_list("pk", "generation"))
+    alive = {row.pk for row in rows if now.get(row.pk) == row.generation}
+    same, made = names.aliases(base.pk), dict[Any, Any]()
     for chunk in alive:
-        for name, about, title in found[chunk]:
-            entity = same.get(entity := names.entity_of(name), entity)
-            if entity and (title is None or title in now):
-                made.setdefault((chunk, entity), (index.tenant_id, index.pk, chunk, entity, name, about, title))
-    db.insert(
-        Mention, ("tenant_id", "index_id", "chunk_id", "entity", "name", "about", "titled_id"), list(made.values())
-    )
+        for name, *flags in found[chunk]:
+            if entity := same.get(own := names.entity_of(name), own):
+                made.setdefault((chunk, entity), (index.tenant_id, index.pk, chunk, entity, name, *flags))
+    db.insert(Mention, ("tenant_id", "index_id", "chunk_id", "entity", "name", "about", "borrowed"), [*made.values()])
     return alive
+
+
+@transaction.atomic
+def _start_afresh(index: Index, base: Knowledge) -> None:
+    """If the glossary has changed. What a model extracted is cached, and so comes back at no cost."""
+    tasks, now = Progress.objects.filter(index=index.pk), settings_of(base, "link")
+    if tasks.filter(task="link").exclude(settings=now).update(generation=0, settings=now):
+        tasks.filter(task="extract").delete()
+        Mention.objects.filter(index=index.pk).delete()
+        Relation.objects.filter(chunk__index=index.pk).delete()
 
 
 def link(index: Index, base: Knowledge) -> None:
@@ -88,25 +89,24 @@ def link(index: Index, base: Knowledge) -> None:
 
     if (since := done_up_to(index, base, "link")) >= index.generation:
         return
-    fresh = dict[str, tuple[str, int | None]]()
+    _start_afresh(index, base)
+    fresh = set[str]()
     for rows in _batches(pending(index, since)):
         own = {row.pk: names.titles(row.document__name, row.heading) for row in rows}
-        store(index, base, rows, {pk: [(name, True, None) for name in each] for pk, each in own.items()})
-        fresh |= {names.spaced(name): (name, pk) for pk, each in own.items() for name in each}
+        store(index, base, rows, {pk: [(name, True, False) for name in each] for pk, each in own.items()})
+        fresh |= {names.spaced(name) for each in own.values() for name in each}
     everywhere = list(Index.objects.filter(dataset__knowledge=base.pk))
     titles = Mention.objects.filter(index__in=[each.pk for each in everywhere], about=True)
-    known: dict[str, tuple[str, int | None]] = {}
-    for name, chunk in titles.order_by("-chunk__document__limited").values_list("name", "chunk"):
-        known[names.spaced(name)] = (name, chunk)  # where several have the title, one that everybody may read
-    known |= {names.spaced(word): (group[0], None) for group in glossaries.synonyms(base.pk) for word in group}
+    known = {names.spaced(name): (name, False, True) for name in titles.values_list("name", flat=True).distinct()}
+    known |= {names.spaced(word): (group[0], False, False) for group in glossaries.synonyms(base.pk) for word in group}
     automaton, meanings = AhoCorasick(known), list(known.values())
 
     def scan(where: Index, rows: list[Any]) -> None:
-        found = {row.pk: [(name, False, None) for name in names.proper(row.text)] for row in rows}
+        found = {row.pk: [(name, False, False) for name in names.proper(row.text)] for row in rows}
         for row in rows:
             hits = {i for i, *_ in automaton.find_matches_as_indexes(names.spaced(row.text), overlapping=True)}
-            found[row.pk] += [(meanings[i][0], False, meanings[i][1]) for i in hits]  # type: ignore[misc]
-        store(where, base, rows, found)  # type: ignore[arg-type]
+            found[row.pk] += sorted((meanings[i] for i in hits), key=lambda meaning: meaning[2])
+        store(where, base, rows, found)
 
     for rows in _batches(pending(index, since)):
         scan(index, rows)
@@ -123,14 +123,17 @@ def link(index: Index, base: Knowledge) -> None:
 
 
 def _extract(index: Index, base: Knowledge) -> None:
+    refusals, same = list[str](), names.aliases(base.pk)
     for rows in _batches(pending(index, done_up_to(index, base, "extract")), extracting.AT_ONCE):
-        found = extracting.of(base, rows)
+        found = extracting.of(base, rows, refusals)
         with transaction.atomic():
-            alive = store(
-                index, base, rows, {pk: [(n, False, None) for n in each["entities"]] for pk, each in found.items()}
-            )
-            extracting.relate(base, {pk: found[pk]["relations"] for pk in alive})
-    _reached(index, base, "extract", index.generation)
+            for pk, each in found.items():
+                named = [same.get(entity) or entity for entity in map(names.entity_of, each["entities"])]
+                Mention.objects.filter(chunk=pk, entity__in=named, borrowed=True).delete()
+            listed = {pk: [(name, False, False) for name in each["entities"]] for pk, each in found.items()}
+            extracting.relate(base, {pk: found[pk]["relations"] for pk in store(index, base, rows, listed)})
+    problem = f"Passages that were refused, and are tried again if reprocessed: {len(refusals)}. " if refusals else ""
+    _reached(index, base, "extract", index.generation, problem + "".join(refusals[:1]))
 
 
 def _send(index: Index, base: Knowledge) -> None:

@@ -11,7 +11,7 @@ from aide.sdk import Link
 
 # Of an entity with more mentions than this, only so many are followed, those that are about it first.
 MOST, MAX_ENTITIES = 40, 100
-ONE = """SELECT * FROM (SELECT entity, chunk_id, id, about, titled_id FROM knowledge_mention
+ONE = """SELECT * FROM (SELECT entity, chunk_id, id, about, borrowed FROM knowledge_mention
     WHERE entity = {} AND index_id = {} ORDER BY about DESC LIMIT {}) AS m"""
 Views = list[tuple[Any, Any]]
 Allowed = Callable[[Sequence[int]], list[int]]
@@ -21,18 +21,16 @@ def _listed(numbers: Iterable[int]) -> str:
     return ",".join(str(int(number)) for number in numbers)
 
 
-def _seen(rows: list[tuple], allowed: Allowed) -> list[tuple]:
-    """Of rows whose second value is a chunk, and whose last is the chunk of their title."""
-    kept = {None, *allowed(list({chunk for row in rows for chunk in (row[1], row[-1]) if chunk}))}
-    return [row for row in rows if row[1] in kept and row[-1] in kept]
-
-
-def _links(views: Views, origins: Sequence[tuple[int | None, int]], allowed: Allowed) -> list[Link]:
-    entities, holders = list(dict.fromkeys(entity for _, entity in origins))[:MAX_ENTITIES], defaultdict(list)
+def _links(views: Views, origins: Sequence[tuple[int | None, int, bool]], allowed: Allowed) -> list[Link]:
+    """From each chunk or question, by an entity and whether its mention is borrowed."""
+    entities, rows = list(dict.fromkeys(entity for _, entity, _ in origins))[:MAX_ENTITIES], []
     for index, _ in views if entities else ():
-        sql = " UNION ALL ".join(ONE.format(entity, index.pk, MOST) for entity in entities)
-        for entity, *row, _ in _seen(db.query(sql, []), allowed):
-            holders[entity].append(row)
+        rows += db.query(" UNION ALL ".join(ONE.format(entity, index.pk, MOST) for entity in entities), [])
+    seen, holders = set(allowed(list({chunk for _, chunk, *_ in rows}))), defaultdict(list)
+    titles = {entity for entity, chunk, _, about, _ in rows if about and chunk in seen}
+    for entity, chunk, mention, about, borrowed in rows:
+        if chunk in seen and (entity in titles or not borrowed):
+            holders[entity].append((chunk, mention, about))
     total = max(sum(len(view.ids) for _, view in views), 4)
     rarity = {
         e: min(math.log(total / min(len(rows), total - 1)) / math.log(total / 2), 1) / (1 + (len(rows) >= MOST))
@@ -40,7 +38,8 @@ def _links(views: Views, origins: Sequence[tuple[int | None, int]], allowed: All
     }
     return [
         Link(origin, entity, chunk, mention, bool(about), rarity[entity])
-        for origin, entity in origins
+        for origin, entity, borrowed in origins
+        if entity in titles or not borrowed
         for chunk, mention, about in holders.get(entity, ())
         if chunk != origin
     ]
@@ -57,10 +56,11 @@ def named(views: Views, bases: list[int], query: str, allowed: Allowed) -> list[
     found = db.query(
         f"SELECT column1 FROM (VALUES {','.join(f'({e})' for e in asked)}) AS asked WHERE EXISTS ({exists})", []
     )
-    return _links(views, [(None, entity) for (entity,) in found], allowed)
+    return _links(views, [(None, entity, False) for (entity,) in found], allowed)
 
 
 def around(views: Views, chunks: Sequence[int], allowed: Allowed) -> list[Link]:
-    sql = f"SELECT entity, chunk_id, titled_id FROM knowledge_mention WHERE chunk_id IN ({_listed(chunks)})"
-    rows = sorted(_seen(db.query(sql, []) if chunks else [], allowed), key=lambda row: chunks.index(row[1]))
-    return _links(views, [(chunk, entity) for entity, chunk, _ in rows], allowed)
+    chunks = allowed(chunks)
+    sql = f"SELECT chunk_id, entity, borrowed FROM knowledge_mention WHERE chunk_id IN ({_listed(chunks)})"
+    rows: Any = sorted(db.query(sql, []) if chunks else [], key=lambda row: chunks.index(row[0]))
+    return _links(views, rows, allowed)

@@ -320,7 +320,7 @@ class Migration(migrations.Migration):
                 ('about', models.BooleanField(default=False)),
                 ('chunk', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='mentions', to='knowledge.chunk')),
                 ('tenant', aide.core.models.tenants.TenantKey(db_constraint=False, db_index=False, editable=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='core.tenant')),
-                ('titled', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='knowledge.chunk')),
+                ('borrowed', models.BooleanField(default=False)),
                 ('index', models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='knowledge.index')),
             ],
         ),
@@ -367,7 +367,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='mention',
-            index=models.Index(fields=['entity', 'index', 'about', 'chunk', 'titled'], name='knowledge_m_entity_0b221a_idx'),
+            index=models.Index(fields=['entity', 'index', 'about', 'chunk', 'borrowed'], name='knowledge_m_entity_27d4c3_idx'),
         ),
         migrations.AddConstraint(
             model_name='mention',

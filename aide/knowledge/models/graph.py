@@ -15,12 +15,12 @@ class Mention(TenantModel):
     name = models.CharField(max_length=100)
     # Whether it is the chunk's title or heading.
     about = models.BooleanField(default=False)
-    # If it is known as an entity only from another chunk's title, that chunk.
-    titled = models.ForeignKey(Chunk, models.CASCADE, null=True, related_name="+")
+    # Whether it is known as an entity only from a title. It then counts only for those who may read such a title.
+    borrowed = models.BooleanField(default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["chunk", "entity"], name="knowledge_mention_once")]
-        indexes = [models.Index(fields=["entity", "index", "about", "chunk", "titled"])]
+        indexes = [models.Index(fields=["entity", "index", "about", "chunk", "borrowed"])]
 
 
 class Relation(TenantModel):

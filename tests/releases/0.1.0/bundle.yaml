@@ -62,7 +62,7 @@ groups:
 providers:
   fake:
     type: openai
-    base_url: http://127.0.0.1:42705/v1
+    base_url: http://127.0.0.1:39641/v1
     timeout: 60
 models:
   chat:
@@ -629,8 +629,6 @@ apps:
     public: true
     groups: []
     review_share: 0
-    trial_version: ''
-    trial_share: 0
     cost_centre:
     version: ''
     publish: true
@@ -650,8 +648,6 @@ apps:
     public: false
     groups: []
     review_share: 0
-    trial_version: ''
-    trial_share: 0
     cost_centre:
     version: ''
     publish: true
