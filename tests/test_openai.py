@@ -111,3 +111,25 @@ def test_a_model_takes_images_and_their_addresses_pass_the_guard(company, provid
     assert ask(inline) == ask(f"{provider.allowed}/a.png") == inline
     with pytest.raises(openai.APIStatusError, match="AIDE_ALLOWED_NETWORKS"):
         ask(f"{provider.origin}/a.png")
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_workflow_answers_with_its_outputs_and_is_never_run_again_by_the_client(company, stream):
+    def ask(last):
+        flow = {"nodes": {"start": {"type": "start"}, "last": last}, "edges": ["start -> last"]}
+        company.apply(workflows={"flow": flow}, apps={"flow": {"target": "workflow/flow", "publish": True}})
+        made = official(company.api).with_options(max_retries=2).chat.completions
+        if not stream:
+            return made.create(model="flow", messages=HELLO).choices[0].message.content
+        return "".join(c.choices[0].delta.content or "" for c in made.create(model="flow", messages=HELLO, stream=True))
+
+    assert json.loads(ask({"type": "end", "outputs": {"city": "Paris"}})) == {"city": "Paris"}
+    with pytest.raises(openai.ConflictError, match="paused"):
+        ask({"type": "human", "prompt": "Go on?"})
+    assert len(company.api.ok("GET", "/api/run/pauses")["results"]) == 1
+
+
+def test_reasoning_comes_with_a_whole_answer(company, provider):
+    provider.script("chat", {"choices": [{"delta": {"reasoning_content": "Hmm."}}]}, "Yes")
+    message = official(company.api).chat.completions.create(model="chat", messages=HELLO).choices[0].message
+    assert (message.content, message.reasoning_content) == ("Yes", "Hmm.")

@@ -200,14 +200,23 @@ def test_a_caller_cannot_answer_for_an_approver(careful, provider):
     with pytest.raises(errors.UnsupportedOperationError):
         send(careful.app, {"data": {"approved": True}}, task=task)
     again = [{"interruptId": f"{task['id']}:", "status": "resolved", "payload": {"approved": True}}]
-    assert over_agui(careful.app, resume=again)[-1].outcome.type == "interrupt"
+    again[0]["interruptId"] = over_agui(careful.app, resume=again)[-1].outcome.interrupts[0].id
+    for waiting, count in (("AUTH_REQUIRED", 1), ("INPUT_REQUIRED", 0)):
+        listed = over_a2a(careful.app, "list_tasks", types.ListTasksRequest(status=f"TASK_STATE_{waiting}"))
+        assert len(listed.get("tasks", ())) == count
     boss.resume(task, boss.ok("GET", "/api/run/pauses")["results"][0]["token"], approved=True)
-    assert "Three." in said(over_agui(careful.app, resume=again))
+    assert said(over_agui(careful.app, resume=again)).strip() == "Three."
+
+
+def test_a2a_takes_a_message_that_is_only_data(company):
+    company.apply(agents={"bot": {"prompt": "Rooms {{ rooms }}"}}, apps={"bot": {"publish": True}})
+    assert "Rooms [1, 2.5]" in answer(send(company.app, {"data": {"rooms": [1, 2.5]}}))
 
 
 def test_agui_streams_a_thread(company, provider):
     events = over_agui(company.app, "a", "b", "c")
     assert [message["content"] for message in json.loads(said(events))] == ["Be brief.", "a", "b", "c"]
+    assert (events[1].name, events[1].value) == ("run", events[-1].result["id"])
     kinds = [event.type.value for event in events]
     assert (kinds[0], kinds[-2:]) == ("RUN_STARTED", ["TEXT_MESSAGE_END", "RUN_FINISHED"])
     assert kinds.count("STEP_STARTED") == kinds.count("STEP_FINISHED") > 0

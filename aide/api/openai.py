@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from aide import sdk
 from aide.api import tokens
-from aide.api.errors import json_response, openai_error
+from aide.api.errors import json_response, openai_error, respond
 from aide.api.runtime import HEARTBEAT, event_stream
 from aide.api.schemas import LISTED, MAX_MESSAGE, Message, Name, Text, Values
 from aide.core.access import can, current, require
@@ -24,7 +24,7 @@ from aide.publishing.runners import runnable
 from aide.runs import conversations, lifecycle, reading
 from aide.runs.context import RunContext
 from aide.runs.execution import Execution
-from aide.sdk import Failure, Json
+from aide.sdk import Failure, Json, answer_of
 
 router = Router()
 FIELDS = {"text.delta": "content", "reasoning.delta": "reasoning_content"}
@@ -187,11 +187,20 @@ async def complete(request: HttpRequest, body: Completion) -> Any:
             await _first_sign(execution)
             return event_stream(_chunks(execution, head, bool((body.stream_options or {}).get("include_usage"))))
         run = await _finished(execution)
-    except BaseException:
+    except BaseException as error:
         execution.cancel()
-        raise
-    calls = _calls(run)
-    message = {"role": "assistant", "content": run["text"] or (None if calls else ""), **calls}
+        if not (isinstance(error, Failure) and ref.startswith("app/")):
+            raise
+        (refusal := respond(request.path, error))["X-Should-Retry"] = "false"  # or a client would repeat its effects
+        return refusal
+    calls, events = _calls(run), list[Any](execution.feed.events)
+    message = {
+        "role": "assistant",
+        "content": answer_of(run["text"], run["outputs"]) or (None if calls else ""),
+        **calls,
+    }
+    if reasoning := "".join(event["text"] for event in events if event["type"] == "reasoning.delta"):
+        message["reasoning_content"] = reasoning
     choice = {"index": 0, "message": message, "finish_reason": run["outputs"].get("finish_reason", "stop")}
     extra = {"usage": _usage(run), "citations": run["citations"]}
     return json_response({**head, "object": "chat.completion", "choices": [choice], **extra})
@@ -240,7 +249,7 @@ async def _chunks(execution: Execution, head: Json, with_usage: bool) -> AsyncIt
         run, sent = await _finished(execution), execution.text
         if not run["text"].startswith(sent):
             raise Failure(f"Run {run['id']} started again in another process.", "interrupted", 503)
-        rest = {"content": run["text"][len(sent) :]} if run["text"] != sent else {}
+        rest = {"content": unsent} if (unsent := answer_of(run["text"], run["outputs"])[len(sent) :]) else {}
         out += frame(rest | _calls(run), run["outputs"].get("finish_reason", "stop"), citations=run["citations"])
         yield out + (frame(None, usage=_usage(run)) if with_usage else b"") + b"data: [DONE]\n\n"
     except Failure as failure:

@@ -14,7 +14,7 @@ from aide.evals.models import Evaluator, Sample
 from aide.runs import sealing, targets
 from aide.runs.context import RunContext
 from aide.runs.models import Run, Span
-from aide.sdk import Case, Failure, Json, Task, as_text
+from aide.sdk import Case, Failure, Json, Task, answer_of, as_text
 
 # How many passages a knowledge base is asked for, to rank its documents by.
 DEPTH = 100
@@ -72,9 +72,7 @@ async def _played(ctx: RunContext, target: str, sample: sdk.Sample) -> Json:
             started, before = time.perf_counter(), inner.usage()["cost"]
             input = {"message": message, "inputs": sample.inputs, **({"k": DEPTH} if "knowledge/" in target else {})}
             outputs = await inner.call(target, input, quiet=True)
-            text = as_text(outputs.pop("text", "")) or (
-                "" if "finish_reason" in outputs else as_text(outputs.get("result", outputs))
-            )
+            text = answer_of(as_text(outputs.pop("text", "")), outputs)
             cost = Decimal(inner.usage()["cost"] or "inf") - Decimal(before or 0)
             return {
                 "text": text,

@@ -16,6 +16,7 @@ from aide.sdk.nodes import Flow, Node
 from aide.sdk.runs import Attached, Context, Effect, Files, Json, Offer, Remembered, Retrieval, Strategy, Task
 from aide.sdk.sources import Content, Item, Source
 from aide.sdk.text import (
+    answer_of,
     as_cell,
     as_key,
     as_text,
@@ -92,6 +93,7 @@ __all__ = [
     "Tokens",
     "ToolCall",
     "ToolType",
+    "answer_of",
     "as_cell",
     "as_key",
     "as_text",

@@ -108,3 +108,8 @@ def as_cell(value: Any) -> Any:
     """For a CSV file, where a spreadsheet would take text that starts like a formula for one."""
     risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{value}" if risky and not re.fullmatch(r"[+-]\d[\d.,]*%?", value) else value
+
+
+def answer_of(text: str, outputs: dict[str, Any]) -> str:
+    """For a client that takes only text: a tool or a workflow may give outputs and say nothing."""
+    return text or ("" if not outputs or "finish_reason" in outputs else as_text(outputs.get("result", outputs)))

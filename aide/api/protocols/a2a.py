@@ -1,5 +1,6 @@
 """An app as an A2A agent, over JSON-RPC."""
 
+import json
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
@@ -10,6 +11,7 @@ from a2a.server.request_handlers.response_helpers import agent_card_to_dict
 from a2a.server.routes.jsonrpc_dispatcher import JsonRpcDispatcher
 from a2a.utils import errors
 from django.conf import settings
+from django.db.models import Exists, OuterRef
 from google.protobuf.json_format import MessageToDict, ParseDict
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -18,11 +20,12 @@ from aide.api import runtime, schemas
 from aide.api.protocols import tasks
 from aide.api.protocols.shared import checked, identifier, resume, run_of
 from aide.core import db
+from aide.core.access import current
 from aide.publishing.models import App
 from aide.runs import conversations, lifecycle, reading
 from aide.runs.execution import as_failure
-from aide.runs.models import Run
-from aide.sdk import Json, NotFound
+from aide.runs.models import Pause, Run
+from aide.sdk import Json, NotFound, as_text
 
 MODES = ["text/plain", "application/json"]
 OPEN = ("running", "paused")
@@ -64,6 +67,11 @@ def _translated() -> Iterator[None]:
         raise known.get(failure.status, other)(failure.message) from None
 
 
+def _number(text: str) -> float:
+    """Protobuf has only floats."""
+    return int(value) if (value := float(text)).is_integer() and abs(value) <= 2**53 else value
+
+
 def _content(message: types.Message) -> tuple[str, Json]:
     """Its text, and the fields of its data."""
     texts, values = [], Json()
@@ -71,7 +79,7 @@ def _content(message: types.Message) -> tuple[str, Json]:
         if "text" in part:
             texts.append(part["text"])
         elif isinstance(part.get("data"), dict):
-            values |= part["data"]
+            values |= json.loads(json.dumps(part["data"]), parse_float=_number)
         else:
             raise errors.ContentTypeNotSupportedError("A part must be text or a JSON object.")
     return "\n".join(texts), values
@@ -86,6 +94,7 @@ class Handler(RequestHandler):
         message, (text, values) = params.message, _content(params.message)
         context = identifier(message.context_id, "The conversation") if message.context_id else None
         if not message.task_id:
+            text = text or (as_text(values) if values else "")
             question = checked(schemas.Question, {"message": text, "conversation": context, "inputs": values})
             return (await runtime.ask(self.app.ref, question)).run
         run = await run_of(self.app, message.task_id)
@@ -143,7 +152,10 @@ class Handler(RequestHandler):
         if params.context_id:
             mine = mine.filter(pk=conversations.get(self.app.ref, identifier(params.context_id, "The conversation")).pk)
         runs = Run.objects.filter(conversation__in=mine)
-        if params.status:
+        if params.status in tasks.WAITING:
+            own = Exists(Pause.objects.filter(run=OuterRef("pk"), values__isnull=True, assignee=current().owner))
+            runs = runs.filter(own if params.status == tasks.STATES["paused"] else ~own, status="paused")
+        elif params.status:
             runs = runs.filter(status__in=[status for status, state in tasks.STATES.items() if state == params.status])
         rest = runs.filter(pk__lte=identifier(params.page_token, "The page")) if params.page_token else runs
         page = list(rest[: size + 1])

@@ -39,13 +39,13 @@ async def _start(app: App, body: ui.RunAgentInput) -> AsyncIterator[Json]:
 async def _resume(app: App, entries: list[ui.ResumeEntry]) -> AsyncIterator[Json]:
     if len(entries) > 1:
         raise Failure("Answer one interrupt at a time.", status=422)
-    id, _, token = entries[0].interrupt_id.partition(":")
+    id, token, shown, *_ = [*entries[0].interrupt_id.split(":"), "", ""]
     run = await run_of(app, id)
     if entries[0].status == "cancelled":
         await lifecycle.cancel(run.pk)
     elif token:  # with none it was somebody else's to answer, and the client only looks again
         await resume(run, token, entries[0].payload)
-    return unseen(reading.rejoin(run), run.text if token else "")
+    return unseen(reading.rejoin(run), run.text[: int(shown[:9]) if shown.isdecimal() else 0])
 
 
 async def _translated(events: AsyncIterator[Json], body: ui.RunAgentInput) -> AsyncIterator[ui.BaseEvent]:
@@ -64,6 +64,8 @@ async def _translated(events: AsyncIterator[Json], body: ui.RunAgentInput) -> As
             yield ui.StepStartedEvent(step_name=steps.setdefault(event["step"], event["name"]))
         elif kind == "step.finished" and event["step"] in steps:
             yield ui.StepFinishedEvent(step_name=steps.pop(event["step"]))
+        elif kind == "run.started":
+            yield ui.CustomEvent(name="run", value=event["run"])
         elif kind == "citations" and event["citations"]:
             yield ui.CustomEvent(name="citations", value=event["citations"])
     for name in steps.values():
@@ -76,7 +78,7 @@ def _last(run: Json, body: ui.RunAgentInput) -> ui.BaseEvent:
         return ui.RunErrorEvent(**run["error"])
     outcome: ui.RunFinishedOutcome = ui.RunFinishedSuccessOutcome()
     if pause := run["pause"]:
-        id = f"{run['id']}:{pause['token'] or ''}"
+        id = f"{run['id']}:{pause['token'] or ''}:{len(run['text'])}"
         asked = ui.Interrupt(id=id, reason=pause["kind"], message=pause["prompt"], response_schema=pause["schema"])
         outcome = ui.RunFinishedInterruptOutcome(interrupts=[asked])
     elif run["status"] == "cancelled":

@@ -25,7 +25,7 @@ from aide.knowledge.runners import find
 from aide.publishing.runners import runnable
 from aide.runs import lifecycle, reading
 from aide.runs.execution import Execution, as_failure
-from aide.sdk import Denied, Json, as_text
+from aide.sdk import Denied, Json, answer_of, as_text
 from aide.tools import offers
 
 Result = types.CallToolResult
@@ -68,7 +68,7 @@ def _outcome(run: Json) -> Result:
         return _result(f"{text}\n\n{pause['prompt']}", run | {"pause": pause | {"token": None}}, True)
     if run["status"] != "succeeded":
         return _result(run["error"]["message"] if run["error"] else f"Run {run['id']} is {run['status']}.", run, True)
-    return _result(run["text"] or as_text(run["outputs"].get("result", run["outputs"])), run)
+    return _result(answer_of(run["text"], run["outputs"]), run)
 
 
 async def _follow(ctx: ServerRequestContext, execution: Execution) -> Result:
