@@ -1,5 +1,6 @@
 """Grants, scoped tokens, reading others' traces, and the audit log."""
 
+import json
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
@@ -161,15 +162,23 @@ def test_keys_rotate_and_the_doctor_finds_a_tampered_log(installation, provider)
             "models": {"chat": {"provider": "fake", "name": "chat"}},
             "tools": {"t": tool | {"auth": "bearer", "secret": "t-kept"}},
             "groups": {"a": {}, "b": {}},
+            "settings": {"mask_in_storage": {"value": True}},
         }
     )
+    installation.apply(
+        {"tools": {"pay": {"type": "script", "code": "def main(to):\n  return len(to)", "confirm": True}}}
+    )
+    paused = json.loads(installation.run("run", "tool/pay", "--input", "to=ann@example.com", "--json").stdout)
     installation.env["AIDE_SECRET_KEY"] = "new"
     assert "saved under another" in installation.run("rotate", check=False).stderr
     installation.run("rotate", AIDE_OLD_SECRET_KEYS="old")
     installation.run("run", "model/chat", "hi")
     installation.run("run", "tool/t")
     assert [request["headers"]["Authorization"] for request in provider.requests] == ["Bearer sk-kept", "Bearer t-kept"]
+    api = Client(installation.up().url, installation.run("token", "user/admin").stdout)
+    assert api.resume(paused, approved=True).json()["outputs"] == {"result": len("ann@example.com")}
+    installation.stop()
     assert "whole" in installation.run("doctor", check=False).stdout
-    assert "last 1 entries" in sql("DELETE FROM core_auditentry WHERE action = 'call'")
+    assert "last 1 entries" in sql("DELETE FROM core_auditentry WHERE action = 'call' AND object = 'tool/pay'")
     assert "was edited" in sql("UPDATE core_auditentry SET actor = 'user:9' WHERE object = 'group/a'")
     assert "removed or moved" in sql("DELETE FROM core_auditentry WHERE object = 'group/b'")

@@ -91,6 +91,15 @@ def test_budgets_settle_count_from_the_periods_start_and_keep_to_their_scope(com
     assert status(Client(company.server.url, key)) == 429
 
 
+def test_what_was_spent_counts_in_a_new_currency(company, provider):
+    provider.script("chat", "ok", usage=(10**6, 0))
+    company.apply(budgets={"cap": {"cost": 5}})
+    assert status(company.app) == 200
+    provider.script("chat", "ok", usage=(0, 0))
+    company.apply(settings={"currency": {"value": "CNY"}, "rates": {"value": {"USD": 7}}})
+    until(lambda: status(company.app) == 429)
+
+
 def test_a_rate_limit_is_a_bucket_for_each_user(company):
     company.apply(rate_limits={"fair": {"each_user": True, "per_minute": 2}})
     assert [status(company.app, user=user) for user in "aaab"] == [200, 200, 429, 200]

@@ -226,6 +226,12 @@ def test_a_refused_restore_changes_nothing(made, fresh):
     assert sql(fresh, "SELECT 1 FROM core_tenant") == []
 
 
+def test_without_its_key_a_restored_audit_log_goes_on(made, fresh):
+    fresh.run("restore", made.path, "--without-key", AIDE_SECRET_KEY="another")
+    assert "audit logs are whole" in fresh.run("doctor", check=False, AIDE_SECRET_KEY="another").stdout
+    assert sql(fresh, "SELECT 1 FROM core_auditentry WHERE outcome = 'earlier entries are unverified'")
+
+
 def test_the_doctor_finds_broken_objects_and_unsafe_settings(made, mailbox):
     sql(made.site, "UPDATE knowledge_knowledge SET engine = 'lost' WHERE key = 'large'")
     (key := made.site.home / "secret.key").touch()

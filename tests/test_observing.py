@@ -1,13 +1,20 @@
 import json
 from copy import copy
+from datetime import UTC, datetime, timedelta
+from unittest.mock import patch
 
+import pytest
 from aiohttp import web
+from django.utils import timezone
 from harness import Client, until
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from prometheus_client.parser import text_string_to_metric_families
 from test_strategies import set_up
 
+from aide.observing import alerts
 from aide.observing.models import Alert, Schedule
+from aide.runs.models import Run
+from aide.sdk import Failure
 
 TRACE, PARENT = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 
@@ -133,3 +140,22 @@ def test_replaying_from_a_step_keeps_what_came_before_and_asks_for_approval_agai
     assert [
         run["id"] in console.get("/admin/runs/run/", params={"q": q}).text for q in ('"HI" 你', run["id"], "bye")
     ] == [True, True, False]
+
+
+def test_a_schedule_fires_once_in_the_hour_that_comes_twice():
+    with patch("django.utils.timezone.now", return_value=datetime(2027, 10, 31, 1, 5, tzinfo=UTC)):
+        upcoming = Schedule(schedule="30 2 * * *", time_zone="Europe/Berlin", tenant_id=1).upcoming()
+    assert upcoming == datetime(2027, 11, 1, 1, 30, tzinfo=UTC)
+
+
+def test_an_alert_counts_long_runs_and_says_what_it_cannot_count(company):
+    company.apply(models={"chat": {"price": {"input": 10**6, "currency": "CNY"}}})
+    run = company.app.chat()
+    with pytest.raises(Failure, match="target"):
+        company.apply(alerts={"a": {"metric": "latency", "above": 1, "target": "bot"}})
+    with company.acting():
+        assert "CNY" in alerts.measure(Alert(metric="spend"))[1]
+        later = timezone.now() + timedelta(minutes=30)
+        Run.objects.filter(pk=run["id"]).update(ended_at=later)
+        with patch("django.utils.timezone.now", return_value=later):
+            assert alerts.measure(Alert(metric="latency"))[0] > 1700

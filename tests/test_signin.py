@@ -116,6 +116,10 @@ def test_lockout_holds_across_processes_and_letter_case_and_tells_nothing(server
     assert (admin.headers["location"], sessions[0].who) == ("/login/?next=/admin/", None)
     sessions[0].submit(urlsplit(links.make(user, 60)).path, new_password1=NEW, new_password2=NEW)
     assert sessions[0].sign_in(user, NEW).status_code == 302
+    for _ in range(5):
+        sessions[1].sign_in(user, "wrong")
+    given = server.run("password", user.username, "--tenant", company.tenant.key).stdout.strip()
+    assert sessions[1].sign_in(user, given).status_code == 302
 
 
 def test_only_active_people_sign_in_and_stay_signed_in(web, company):

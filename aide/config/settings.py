@@ -58,7 +58,9 @@ ASSETS = _package if (_package / "templates").is_dir() else _package.parent  # a
 DEBUG = False
 SECRET_KEY, *SECRET_KEY_FALLBACKS = [env("SECRET_KEY")] if env("SECRET_KEY") else _kept_keys(HOME / "secret.key")
 SECRET_KEY_FALLBACKS += env("OLD_SECRET_KEYS").split()
-PUBLIC_URL = env("PUBLIC_URL", os.environ.get("_AIDE_ADDRESS", "http://127.0.0.1:8000")).rstrip("/")
+ADDRESS_FILE = HOME / "address"  # where `aide up` last listened
+_address = ADDRESS_FILE.read_text() if ADDRESS_FILE.exists() else ""
+PUBLIC_URL = env("PUBLIC_URL", _address or "http://127.0.0.1:8000").rstrip("/")
 CSRF_TRUSTED_ORIGINS, TRUSTED_PROXIES = [PUBLIC_URL] * bool(env("PUBLIC_URL")), env_list("TRUSTED_PROXIES")
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
 PROXY_URL, CA_FILE, GRACE_SECONDS = env("PROXY_URL"), env("CA_FILE"), float(env("GRACE_SECONDS", "5"))
@@ -103,6 +105,7 @@ SWEEPS = [
     "aide.core.audit.link_up",
     "aide.runs.sealing.sweep",
     "aide.governance.privacy.sweep",
+    "aide.governance.budgets.convert",
     "aide.governance.budgets.warn",
     "aide.observing.alerts.sweep",
     "aide.observing.telemetry.sweep",

@@ -112,9 +112,9 @@ def faults(tenant: Tenant) -> Iterator[str]:
 
 
 @transaction.atomic
-def reseal(tenant: Tenant) -> str | None:
+def reseal(tenant: Tenant, verify: bool = True) -> str | None:
     """Puts it under the present key. A log with a fault is left as it is, and the fault is given."""
-    if fault := next(faults(Tenant.objects.select_for_update(no_key=True).get(pk=tenant.pk)), None):
+    if verify and (fault := next(faults(Tenant.objects.select_for_update(no_key=True).get(pk=tenant.pk)), None)):
         return fault
     ids, end = list(AuditEntry.unscoped.filter(tenant=tenant).order_by("id").values_list("pk", flat=True)), (0, "")
     for start in range(0, len(ids) + 1, 5000):

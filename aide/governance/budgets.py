@@ -52,7 +52,10 @@ def pots(budget: Budget, owner: str = "") -> list[Pot]:
     until = period(budget.period)[1]
     limits = {"tokens": budget.tokens, "cost": None if budget.cost is None else int(budget.cost * UNIT)}
     name = (budget.pk or budget.key, budget.scope(), budget.period, until, owner if budget.each_user else None)
-    return [Pot(budget, by, Tally.named(by, name), limit, until) for by, limit in limits.items() if limit is not None]
+    units = {"tokens": "tokens", "cost": preferences().currency}
+    return [
+        Pot(budget, by, Tally.named(units[by], name), limit, until) for by, limit in limits.items() if limit is not None
+    ]
 
 
 def spent(budget: Budget) -> dict[str, Counter[str]]:
@@ -62,7 +65,7 @@ def spent(budget: Budget) -> dict[str, Counter[str]]:
     totals: dict[str, Counter[str]] = {}
     sums = {"used": Sum(F("input_tokens") + F("output_tokens")), "paid": Sum("cost")}
     for row in rows.values("currency", *["owner"] * budget.each_user).annotate(**sums).order_by():
-        paid = int(row["paid"] * UNIT) * (row["currency"] == preferences().currency)
+        paid = int(row["paid"] * UNIT * (preferences().rate(row["currency"]) or 0))
         totals.setdefault(row.get("owner", ""), Counter()).update(tokens=row["used"], cost=paid)
     return totals
 
@@ -85,6 +88,15 @@ def progress(budget: Budget) -> tuple[float, str]:
     return max(
         (100 * n / pot.limit if pot.limit else 100, f"{pot.shown(n)} / {pot.shown(pot.limit)}") for n, pot in used
     )
+
+
+def convert() -> None:
+    """After the currency or a rate has changed, what was spent counts at the new rates."""
+    for budget in Budget.unscoped.exclude(cost=None).select_related("tenant"):
+        with acting_as(budget.tenant.system()):
+            name = ("converted", budget.pk, preferences().currency, preferences().rates)
+            if Tally.once(name, period(budget.period)[1]):
+                catch_up(budget)
 
 
 def warn() -> None:

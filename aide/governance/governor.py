@@ -71,8 +71,9 @@ class Governor:
 
     def converted(self, cost: Decimal, currency: str) -> tuple[Decimal, str]:
         """Left as it is, if no rate is set."""
-        rate = self.preferences.rates.get(currency) if currency != self.preferences.currency else None
-        return (cost * rate, self.preferences.currency) if rate else (cost, currency)
+        return (
+            (cost * rate, self.preferences.currency) if (rate := self.preferences.rate(currency)) else (cost, currency)
+        )
 
     def price(self, model: Deployment, used: Tokens) -> Decimal:
         return self.converted(*model.cost(used))[0]

@@ -17,22 +17,32 @@ from aide.observing.models import Alert
 from aide.runs.models import Run
 from aide.sdk import Failure, Json
 
+# Runs are indexed by their start, so one that began this long before an alert's time is not looked at.
+LONGEST = timedelta(hours=6)
 
-def measure(alert: Alert) -> float:
-    """Of runs, over the latest 10,000 that started in its time."""
+
+def _spend(recent: Json) -> tuple[float, str]:
+    costs = Usage.objects.filter(cost__gt=0, **recent).order_by().values_list("currency").annotate(Sum("cost"))
+    lacking = ", ".join(currency for currency, _ in costs if not preferences().rate(currency))
+    total = sum(cost * (preferences().rate(currency) or 0) for currency, cost in costs)
+    return float(total), lacking and f"Costs in {lacking} are not counted: give the setting `rates`."
+
+
+def measure(alert: Alert) -> tuple[float, str]:
+    """With what it could not count. Of runs, over the latest 10,000 that ended in its time."""
     if alert.metric == "queue_depth":
-        return metrics.queue_depths().total()
-    recent = {"pk__gte": db.first_id(timezone.now() - timedelta(minutes=alert.minutes))}
-    recent |= {"target": alert.target} if alert.target else {}  # type: ignore[dict-item]
+        return metrics.queue_depths().total(), ""
+    since, same = timezone.now() - timedelta(minutes=alert.minutes), {"target": alert.target} if alert.target else {}
     if alert.metric == "spend":
-        calls = Usage.objects.filter(currency=preferences().currency, **recent)
-        return float(calls.aggregate(cost=Sum("cost", default=0))["cost"])
-    ended = Run.objects.filter(ended_at__isnull=False, parent=None, **recent).exclude(target__startswith="experiment/")
-    if not (runs := list(ended.values_list("status", "started_at", "ended_at")[:10_000])):
-        return 0
+        return _spend({"pk__gte": db.first_id(since), **same})
+    ended = Run.objects.filter(pk__gte=db.first_id(since - LONGEST), ended_at__gte=since, parent=None, **same)
+    ended = ended.filter(pauses=None) if alert.metric == "latency" else ended  # that is a person's time
+    rows = ended.exclude(target__startswith="experiment/").values_list("status", "started_at", "ended_at")
+    if not (runs := list(rows[:10_000])):
+        return 0, ""
     if alert.metric == "error_rate":
-        return 100 * sum(status == "failed" for status, *_ in runs) / len(runs)
-    return sorted((end - start).total_seconds() for _, start, end in runs if end)[len(runs) * 95 // 100]
+        return 100 * sum(status == "failed" for status, *_ in runs) / len(runs), ""
+    return sorted((end - start).total_seconds() for _, start, end in runs if end)[len(runs) * 95 // 100], ""
 
 
 async def _post(url: str, body: Json) -> None:
@@ -42,7 +52,8 @@ async def _post(url: str, body: Json) -> None:
 
 
 def check(alert: Alert) -> None:
-    firing, told, problem = (value := measure(alert)) > alert.above, set(alert.told.split()), ""
+    value, problem = measure(alert)
+    firing, told = value > alert.above, set(alert.told.split())
     state = "firing" if firing else "recovered"
     text = f"{alert} is {state}: {alert.metric} is {value:.4g}, against {alert.above:g}."
     for way in ("notify", "webhook"):

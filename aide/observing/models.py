@@ -41,6 +41,7 @@ class Schedule(Timed):
 class Alert(Definition):
     KIND, SECTION, GUARD = "alert", "alerts", "operations"
     FIELDS = ("metric", "above", "minutes", "target", "notify", "webhook")
+    LAST = True
     METRICS = {
         "error_rate": "Failed runs, per cent",
         "latency": "95th percentile of seconds",
@@ -60,3 +61,11 @@ class Alert(Definition):
     told: Any = models.CharField(max_length=20, blank=True, editable=False)
     value = models.FloatField(null=True, editable=False)
     problem = models.TextField(blank=True, editable=False)
+
+    def clean(self) -> None:
+        super().clean()
+        try:
+            if self.target:
+                Definition.find(self.target)
+        except Failure as failure:
+            raise ValidationError({"target": failure.message}) from None

@@ -1,6 +1,7 @@
 """What runs are waiting for people to answer."""
 
 import logging
+from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
@@ -44,7 +45,9 @@ def who(owner: str) -> str:
 def exact(run: Any, path: str, prompt: str) -> str:
     """Whoever approves a call sees what will be sent, though the stored prompt is masked."""
     span = preferences().mask_in_storage and Span.objects.filter(run=run, path=path).first()
-    return sealing.restored(span).input["prompt"] if span else prompt
+    with suppress(Failure):  # answering it will say why
+        return sealing.restored(span).input["prompt"] if span else prompt
+    return prompt
 
 
 def inbox() -> list[Json]:

@@ -1,5 +1,6 @@
 """Links that set a password: invitations and resets. Each ends when it expires or the password changes."""
 
+import hashlib
 import logging
 import time
 from datetime import timedelta
@@ -9,7 +10,6 @@ from django.core import signing
 from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext as _
 
 from aide.core import audit, mail
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 def _state(user: User) -> str:
     """Holds `is_superuser`, so that an administrator's link does not outlive the person's promotion."""
-    return salted_hmac(__name__, f"{user.password} {user.email} {user.is_superuser}", algorithm="sha256").hexdigest()
+    return hashlib.sha256(f"{user.password} {user.email} {user.is_superuser}".encode()).hexdigest()
 
 
 def make(user: User, seconds: int) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import cache
+from itertools import count
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -14,7 +15,7 @@ from aide.core import audit
 from aide.core.access import current, require
 from aide.core.models import CostCentre, Group, Role, User
 from aide.core.tables import Table
-from aide.sdk import Failure, as_key
+from aide.sdk import Failure, as_key, folded
 from aide.signin import links
 
 ACTIVE = {
@@ -44,6 +45,7 @@ class Roster:
         rows, self.ignored = SHEET.read(text)
         self.changes: list[str] = []
         self._named, self._usual_roles = cache(self._find), set(Role.objects.filter(key="user"))
+        self._every = cache(lambda model: {row.key: row for row in model.objects.all()})
         self._group_names = {name.lower() for name in Group.objects.values_list("name", flat=True)}
         problems, first, planned = [], dict[str, int](), []
         names = {number: User.normalize_username(row.get("username", "")) for number, row in rows.items()}
@@ -91,7 +93,9 @@ class Roster:
         for field, model in RELATIONS.items():
             pieces = [piece.strip() for piece in re.split(r"[;；\n]", row.get(field, ""))]
             whole = self._group_names if model is Group else ()  # a group's own name may hold a comma
-            parts = (part for p in pieces for part in ([p] if p.lower() in whole else re.split(r"[,|，、]", p)))
+            parts = (
+                part for p in pieces for part in ([p] if pieces[1:] or p.lower() in whole else re.split(r"[,|，、]", p))
+            )
             if names := [name.strip() for name in parts if name.strip()]:
                 values[field] = {self._named(model, name) for name in names}
         if "cost_centre" in row:
@@ -104,16 +108,19 @@ class Roster:
 
     def _find(self, model: Any, name: str) -> Any:
         """By key, or else by name. A missing group or cost centre is made."""
-        alike = Q(key__iexact=name) if model is Role else Q(key__iexact=name) | Q(name__iexact=name)
-        found = list(model.objects.filter(key=name) or model.objects.filter(alike))
+        every, wanted = self._every(model), folded(name)
+        alike = (row for row in every.values() if wanted in (folded(row.key), folded(getattr(row, "name", ""))))
+        found = [every[name]] if name in every else list(alike)
         if len(found) > 1:
             raise Failure(f"'{name}' could be {' or '.join(each.ref for each in found)}. Write its key.")
         if not found and model is Role:
             raise Failure(f"there is no role '{name}'. There are: {_shown(set(Role.objects.all()))}.")
         if not found:
-            _check(made := model(key=as_key(name), name=name), lambda: made.full_clean(validate_constraints=False))
+            key = next(key for n in count(1) if (key := as_key(name)[:60] + f"-{n}" * (n > 1)) not in every)
+            _check(made := model(key=key, name=name), lambda: made.full_clean(validate_constraints=False))
             made.save()
             made.saved()
+            every[key] = made
             self.changes.append(f"Create {model._meta.verbose_name} {made.key}")
         return found[0] if found else made
 

@@ -38,6 +38,9 @@ class Preferences(Config):
     )
     keep_calls_days: int | None = _in("Retention", None, "Single model calls. Daily totals stay.", ge=1, le=36500)
 
+    def rate(self, currency: str) -> Decimal | None:
+        return Decimal(1) if currency == self.currency else self.rates.get(currency)
+
 
 def overridden() -> Json:
     texts = {name: os.environ.get(f"AIDE_{name.upper()}", "").strip() for name in Preferences.model_fields}

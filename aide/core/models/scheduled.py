@@ -42,7 +42,8 @@ class Scheduled(TenantModel):
 
     def upcoming(self) -> datetime | None:
         now = timezone.now().astimezone(zoneinfo.ZoneInfo(self.time_zone))
-        return next(CronSim(self.schedule, now), None) if self.schedule else None
+        times = CronSim(self.schedule, now) if self.schedule else ()
+        return next((at for at in times if at.timestamp() > now.timestamp()), None)  # an autumn hour comes twice
 
     def reschedule(self) -> None:
         type(self).objects.filter(pk=self.pk).update(next_at=self.upcoming())

@@ -1,12 +1,14 @@
 from typing import Any
 
 from django.core.management.base import CommandParser
+from django.http import HttpRequest
 
 from aide.cli import base
 from aide.core import setup
 from aide.core.models import User
 from aide.sdk import NotFound
 from aide.signin import totp
+from aide.signin.attempts import Adapter
 
 
 class Command(base.Command):
@@ -23,4 +25,5 @@ class Command(base.Command):
             raise NotFound(f"user/{options['username']}")
         if options["reset_totp"]:
             totp.turn_off(user)
+        Adapter().unlock(HttpRequest(), user)
         self.stdout.write(setup.reset_password(user))

@@ -5,6 +5,9 @@ from django.core.management.base import CommandParser
 
 from aide.cli import base, errors
 from aide.cli.backups import restoring, saving
+from aide.core import audit
+from aide.core.access import acting_as
+from aide.core.models import Tenant
 from aide.sdk import Failure
 
 LOSS = "its secrets cannot be read and its audit logs cannot be verified"
@@ -30,4 +33,8 @@ class Command(base.Command):
             if not all(earlier):
                 self.note("It was made with earlier keys set too. Put those in AIDE_OLD_SECRET_KEYS.")
             restoring.restore(options["file"], heading)
+            for tenant in () if present else Tenant.objects.all():
+                with acting_as(tenant.system()):
+                    audit.record("restore", "keys", "earlier entries are unverified")
+                    audit.reseal(tenant, verify=False)
         self.stdout.write(f"Restored {options['file']}. Start the server, then run `aide doctor`.")

@@ -7,6 +7,7 @@ from aide.cli import base
 from aide.core import audit
 from aide.core.models import Plugged, Tenant, TenantModel
 from aide.core.secrets import Secret, SecretField
+from aide.runs import sealing
 from aide.sdk import Failure
 from aide.signin import secrets as signin
 
@@ -29,6 +30,7 @@ class Command(base.Command):
                     }
                 count += rows.filter(pk=row.pk).update(**changes) if changes else 0
         signin.reseal()
+        sealing.reseal()
         audit.record("rotate", "keys")
         for tenant in Tenant.objects.all():
             if fault := audit.reseal(tenant):

@@ -1,4 +1,3 @@
-import os
 from typing import Any
 
 from django.conf import settings
@@ -45,7 +44,8 @@ class Command(base.Command):
             lines += [f"  Data     {settings.HOME}"]
             settings.ALLOWED_HOSTS.append(shown)
             if not settings.CSRF_TRUSTED_ORIGINS:  # no public address was given
-                settings.PUBLIC_URL = os.environ["_AIDE_ADDRESS"] = address
+                settings.ADDRESS_FILE.write_text(address)
+                settings.PUBLIC_URL = address
         connection.close()
 
         def announce() -> None:
