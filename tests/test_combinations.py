@@ -4,7 +4,7 @@ import pytest
 from harness import Client, until
 
 from aide.core import bundles
-from aide.core.models import UserToken
+from aide.core.models import Group, UserToken
 from aide.sdk import Failure, json_in, matches
 from aide.signin.roster import Roster
 
@@ -162,3 +162,46 @@ def test_a_groups_name_may_hold_a_comma(company):
     with company.acting():
         (change,) = Roster(f'username,groups\nc{company.tenant.key},"Sales, EMEA"', dry_run=True).changes
     assert "groups emea;" in change
+
+
+def test_an_agents_own_hook_holds_though_its_workflow_has_it_too(company, provider):
+    nodes = {"start": {"type": "start"}, "ask": {"type": "agent", "agent": "bot", "message": "x", "stream": False}}
+    nodes["end"] = {"type": "end", "outputs": {"said": "{{ ask.text }}"}}
+    company.apply(
+        hooks={"hide": hook("after_run", "{'text': event['text'].replace('42', '**')}")},
+        agents={"bot": {"hooks": ["hide"]}},
+        workflows={"flow": {"nodes": nodes, "edges": ["start -> ask", "ask -> end"], "hooks": ["hide"]}},
+    )
+    provider.script("chat", "It is 42")
+    assert company.api.flow()["outputs"] == {"said": "It is **"}
+
+
+def test_a_limited_token_has_no_memory_or_file_from_another_app(company, provider):
+    apps = {"bot": {"publish": True}, "other": {"target": "agent/bot", "publish": True}}
+    company.apply(agents={"bot": {"memory": "user"}}, apps=apps)
+    provider.script("chat", "Noted")
+    api = company.api
+    file = api.ok("POST", "/api/app-runtime/files?app=bot", files={"file": ("pay.txt", b"90k")})["id"]
+    api.chat("My salary is 90k", app="bot", attachments=[file])
+    until(lambda: api.ok("GET", "/api/app-runtime/memories")["results"])
+    limited = Client(company.server.url, api.ok("POST", "/api/token", {"permissions": ["run:app/other"]})["token"])
+    for client, knows in ((limited, False), (api, True)):
+        client.chat(question := f"My salary? {knows}", app="other")
+        assert ("90k" in str(next(sent for sent in provider.sent("chat") if question in str(sent)))) == knows
+        assert client.get(f"/api/app-runtime/files/{file}").is_success == knows
+
+
+def test_deleting_an_app_withdraws_its_approvals(company, provider):
+    company.apply(tools={"pay": PAY}, agents={"bot": {"tools": ["pay"]}}, apps={"bot": {"publish": True}})
+    provider.once("chat", provider.calls(("pay", {"to": "ann"})))
+    run = company.api.chat(app="bot")
+    company.api.ok("DELETE", "/api/app/bot/")
+    assert (run["status"], company.api.stopped(run["id"])["status"]) == ("paused", "cancelled")
+    assert company.api.ok("GET", "/api/run/pauses")["results"] == []
+
+
+def test_groups_whose_names_are_alike(company):
+    text = f'username,groups\nu{company.tenant.key},"C++ Team;C# Team;Équipe;équipe;Sales, EMEA"\n'
+    with company.acting():
+        Roster(text)
+        assert sorted(Group.objects.values_list("name", flat=True)) == ["C# Team", "C++ Team", "Sales, EMEA", "Équipe"]

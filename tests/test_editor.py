@@ -120,13 +120,17 @@ def test_a_stale_tab_keeps_its_edits_and_overwrites_nothing(company, editor):
 def test_numbers_and_names_are_typed_key_by_key_and_a_renamed_case_keeps_its_edge(company, editor):
     nodes = {"start": {"type": "start"}, "pick": {"type": "switcher", "cases": {"o": "start", "mid": "true"}}}
     nodes["ask"] = {"type": "llm", "prompt": "{{ start | tojson }}"}
-    company.apply(workflows={"flow": {"nodes": nodes, "edges": ["start -> pick", "pick.mid -> ask"]}})
+    company.apply(
+        workflows={"flow": {"nodes": nodes, "edges": ["start -> pick", "pick.mid -> ask", "pick.else -> ask"]}}
+    )
     (page := editor).reload()
     box(page, "ask").click()
     page.get_by_label("Temperature").press_sequentially("0.05")
     box(page, "pick").click()
     page.get_by_label("Cases name 2").clear()
     page.get_by_label("Cases name 2").press_sequentially("order")
+    page.get_by_label("Cases name 1").clear()
+    page.get_by_label("Cases name 1").press_sequentially("elsewhere")
     box(page, "start").click()
     for id in ("my-start", "begin"):
         page.get_by_label("Id", exact=True).fill(id)
@@ -134,5 +138,5 @@ def test_numbers_and_names_are_typed_key_by_key_and_a_renamed_case_keeps_its_edg
     expect(box(page, "begin")).to_be_visible()
     saved = stored(company, page)
     assert (saved["nodes"]["ask"]["temperature"], saved["nodes"]["ask"]["prompt"]) == (0.05, "{{ begin | tojson }}")
-    assert saved["nodes"]["pick"]["cases"] == {"o": "begin", "order": "true"}
-    assert saved["edges"] == ["begin -> pick", "pick.order -> ask"]
+    assert saved["nodes"]["pick"]["cases"] == {"elsewhere": "begin", "order": "true"}
+    assert saved["edges"] == ["begin -> pick", "pick.order -> ask", "pick.else -> ask"]

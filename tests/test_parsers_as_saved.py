@@ -193,3 +193,11 @@ def test_struck_paragraphs_and_numbered_items_in_a_page():
 def test_an_error_in_a_workbook_is_warned_of():
     (book := openpyxl.Workbook()).active.append(["Pen", "#N/A"])
     assert parsing.parse(".xlsx", saved(book))[1].warnings == ["Cells that hold an error, such as #N/A, are blank: 1."]
+
+
+def test_a_plus_sign_begins_no_other_encoding():
+    assert read(".md", b"Press Alt+PageDown.") == "Press Alt+PageDown."
+
+
+def test_a_first_row_is_not_split_within_its_quotes():
+    assert read(".csv", b'Alice,"a;b;c"\n').startswith("|Alice|a;b;c|")

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from aiohttp import web
 from harness import until
+from test_knowledge import lines
 
 from aide.core.models import Group
 
@@ -221,3 +222,21 @@ def test_datasets_have_their_own_sizes_models_and_questions(company, provider):
     until(lambda: sorted(api.found("apples", mode="vector")) == ["a.md", "b.md", "b.md", "b.md"])
     api.ok("DELETE", "/api/dataset/small/")
     assert api.found("apples") == ["a.md"]
+
+
+def test_a_word_whose_accent_hides_a_stop_word_is_found(company):
+    (api := company.with_knowledge()).upload("tea.md", "Le thé de Müller")
+    assert api.found("thé") == api.found("Muller") == ["tea.md"]
+
+
+def test_in_a_small_base_a_stray_keyword_does_not_bury_the_nearest_passage(company, provider):
+    async def embed(request):
+        near = [1 if "vacation" in t else 0.95 if "leave" in t else 0.7 for t in (await request.json())["input"]]
+        return web.json_response(
+            {"data": [{"index": i, "embedding": [c, (1 - c * c) ** 0.5]} for i, c in enumerate(near)]}
+        )
+
+    provider.routes["/v1/embeddings"] = embed
+    notes = {f"n{i}": f"Note {i}" for i in range(40)}
+    (api := company.with_knowledge(True)).upload("a.jsonl", lines(leave="Annual leave", ink="Ink allowance", **notes))
+    assert sorted(api.found("vacation allowance", threshold=0.45)) == ["ink", "leave"]

@@ -121,3 +121,23 @@ def test_keywords_lose_their_formatting(define, provider, reply):
     provider.script("chat", reply)
     api = define(pick=node("keyword", text="a"), end=end(words="pick.keywords"))
     assert api.flow()["outputs"] == {"words": ["退款", "3.5 GHz"]}
+
+
+@pytest.mark.parametrize("reply", ["0 (not tech)", "This is not tech.", "0. It is not 1 or 2."])
+def test_a_class_that_the_model_rejects_is_not_taken(define, provider, reply):
+    provider.script("chat", reply)
+    pick = node("classify", text="a", classes={"billing": "", "tech": ""})
+    api = define(edges=["start -> pick", "pick.else -> end"], pick=pick, end=end(to="pick.branch"))
+    assert api.flow()["outputs"] == {"to": "else"}
+
+
+def test_a_node_that_has_sent_text_is_not_tried_again(define, provider):
+    provider.once("chat", "Half ", 0.1, provider.CUT)
+    provider.script("chat", "Whole")
+    run = define(ask=node("llm", prompt="a", stream=True, retries=1)).flow()
+    assert (run["status"], run["text"]) == ("failed", "Half ")
+
+
+def test_a_bare_sub_substitutes_as_python_does(define):
+    script = code(r"""from re import sub; return {"to": sub(r"(\d+)", r"\1px", "a 12")}""")
+    assert define(run=script, end=end(to="run.to")).flow()["outputs"] == {"to": "a 12px"}

@@ -83,12 +83,16 @@ def _episodes(query: str, besides: Any) -> list[Memory]:
     return list(mine().filter(pk__in=best))
 
 
+def _personal() -> bool:
+    return current().one_person and not current().scope
+
+
 def recall(run: Run, query: str, how: Json) -> list[Remembered]:
     found: list[Any] = []
     if isinstance(run.history, str):
         line = conversations.line_to(run.history, how["history"] + 10 * BATCH)
         found += [_summary([pk for pk, *_ in line[1::2]])] if len(line) > 2 * how["history"] else []
-    if how["memory"] == "user" and current().one_person:
+    if how["memory"] == "user" and _personal():
         found += [*mine().filter(kind="fact")[:MAX_FACTS], *_episodes(query, run.conversation_id)]
     return [{"id": str(each.pk), "kind": each.kind, "text": each.text} for each in found if each]
 
@@ -103,7 +107,7 @@ def _learn(argument: str) -> None:
         return
     try:
         with acting_as(lifecycle.owner_of(run)):
-            Lesson(run, model or None).learn(level == "user" and current().one_person, int(window))
+            Lesson(run, model or None).learn(level == "user" and _personal(), int(window))
     except Failure as failure:
         if failure.transient:
             raise

@@ -92,7 +92,7 @@ def _write(model: type[Definition], key: str, fields: dict[str, Any]) -> tuple[t
 def export() -> dict[str, Any]:
     audit.record("export", "bundle")
     sections = {
-        model.SECTION: {row.key: dump(row, model.FIELDS) for row in model.objects.all()}
+        model.SECTION: {row.key: dump(row, set(model.FIELDS) - set(model.UNEXPORTED)) for row in model.objects.all()}
         for model in Definition.kinds().values()
     }
     return {section: objects for section, objects in sections.items() if objects}

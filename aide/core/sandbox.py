@@ -24,12 +24,13 @@ def _mended(code: str) -> str:
     r"""The sandbox's `re.sub` takes `\1px` for a group named 1px, and `\n` for two characters."""
     escapes = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\\\"}
     try:
-        tree = ast.parse(code) if ".sub" in code else None
+        tree = ast.parse(code) if "sub" in code else None
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return code
     for call in ast.walk(tree) if tree else ():
-        if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.func.attr in ("sub", "subn"):
-            at = int(ast.unparse(call.func.value) in ("re", *re.findall(r"import re as (\w+)", code)))
+        owner, _, name = ast.unparse(call.func).rpartition(".") if isinstance(call, ast.Call) else ("", "", "")
+        if isinstance(call, ast.Call) and name in ("sub", "subn") and (owner or "from re import" in code):
+            at = int(owner in ("", "re", *re.findall(r"import re as (\w+)", code)))
             for text in [*call.args[at : at + 1], *(each.value for each in call.keywords if each.arg == "repl")]:
                 if isinstance(text, ast.Constant) and isinstance(text.value, str):
                     text.value = re.sub(

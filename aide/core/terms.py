@@ -13,7 +13,9 @@ from xxhash import xxh3_64_intdigest
 TERM = np.dtype([("hash", "<u8"), ("count", "<u2")])
 UNSPACED = r"\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
 RUNS, WORDS = re.compile(f"[{UNSPACED}]+"), re.compile(f"[^\\W_{UNSPACED}]+")
-MARKS = re.compile("\u00ad|(?<=[A-Za-z])[\u0300-\u036f]+")  # soft hyphens, and accents on Latin letters
+ACCENTS = re.compile("(?<=[A-Za-z])[\u0300-\u036f]+")
+# A letter that stands in for an accent until the word is hashed, so that "thé" is no stop word.
+ACCENT = "\u02bf"
 STOP_WORDS = frozenset(
     re.findall(
         r"\w+",
@@ -26,12 +28,15 @@ STOP_WORDS = frozenset(
 
 @lru_cache(100_000)
 def _word(word: str) -> int:
-    return xxh3_64_intdigest(Stemmer.Stemmer("english", 0).stemWord(word).encode())  # one is not safe across threads
+    stemmer = Stemmer.Stemmer("english", 0)  # one is not safe across threads
+    return xxh3_64_intdigest(stemmer.stemWord(word.replace(ACCENT, "")).encode())
 
 
 def terms(text: str) -> np.ndarray:
     if not text.isascii():
-        text = unicodedata.normalize("NFC", MARKS.sub("", unicodedata.normalize("NFKD", text)))
+        text = unicodedata.normalize(
+            "NFC", ACCENTS.sub(ACCENT, unicodedata.normalize("NFKD", text.replace("\u00ad", "")))
+        )
     text = text.casefold()
     words = WORDS.findall(text)
     counts = Counter([_word(word) for word in words if word not in STOP_WORDS])

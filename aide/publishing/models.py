@@ -50,7 +50,7 @@ class App(Definition):
         "version",
         "publish",
     )
-    LAST = True
+    LAST, UNEXPORTED = True, ("trial_version", "trial_share")  # an export holds no versions
     FRONTS = ("agent", "workflow")
 
     name = models.CharField(max_length=200, blank=True)
@@ -112,8 +112,6 @@ class App(Definition):
         for name in set(self.OVERRIDES) - {"knowledge"} if self.target.startswith("workflow/") else ():
             if getattr(self, name) not in (None, ""):
                 raise ValidationError({name: NOT_FOR_WORKFLOWS})
-        if self._state.adding:  # from an export, which holds no versions
-            self.trial_version, self.trial_share = "", 0
         before = App.objects.filter(pk=self.pk).values_list("identity_secret", flat=True).first()
         if self.identity_secret and self.identity_secret != before:
             if not can(current(), "change", "access"):  # whoever knows it can pass for any user
@@ -132,6 +130,10 @@ class App(Definition):
 
     def delete(self, *args: Any, **kwargs: Any) -> tuple[int, dict[str, int]]:
         """Another that gets its key must not get its conversations."""
+        from aide.runs import lifecycle
+
+        while lifecycle.end(Run.objects.filter(target=self.ref, status="paused"), "cancelled"):
+            pass
         for model in (Conversation, Run):
             model.objects.filter(target=self.ref).update(target=f"{self.ref} (deleted)")
         return super().delete(*args, **kwargs)

@@ -156,6 +156,9 @@ class Execution:
         self._said[-1][1].append(text)
         self.feed.add({"type": "text.delta", "text": text})
 
+    def has_said(self, span: str) -> bool:
+        return any(f"{path}/".startswith(f"{span}/") for path, _ in self._said)
+
     def say_again(self, finished: str) -> None:
         """Repeats what a finished span and those under it said in an earlier attempt."""
         for path, text in self._said_before:

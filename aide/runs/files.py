@@ -11,7 +11,7 @@ from django.core.files.storage import default_storage
 from django.db.models import Q
 from django.utils import timezone
 
-from aide.core.access import current
+from aide.core.access import current, within_scope
 from aide.runs.models import Attachment
 from aide.sdk import Attached, Failure, NotFound
 
@@ -37,8 +37,15 @@ def keep(name: str, data: bytes, text: str = "", **fields: Any) -> Attachment:
     return file
 
 
+def _reached(file: Attachment) -> bool:
+    """A limited token reaches only the files of what it may run."""
+    homes = Attachment.objects.filter(pk=file.pk).values_list("conversation__target", "run__target")
+    return not current().scope or all(within_scope(target) for pair in homes for target in pair if target)
+
+
 def owned(pk: UUID) -> Attachment:
-    if (file := Attachment.objects.filter(pk=pk).defer("text").first()) is None or not current().owns(file.owner):
+    file = Attachment.objects.filter(pk=pk).defer("text").first()
+    if not (file and current().owns(file.owner) and _reached(file)):
         raise NotFound("The file")
     return file
 
@@ -56,9 +63,8 @@ def attach(ids: list[UUID], conversation: UUID) -> None:
 
 def read(ids: list[str]) -> list[Attached]:
     found = []
-    for file in Attachment.objects.filter(
-        pk__in=[pk for pk in ids if ID.fullmatch(pk)], owner=current().owner
-    ).order_by("id"):
+    named = Attachment.objects.filter(pk__in=[pk for pk in ids if ID.fullmatch(pk)], owner=current().owner)
+    for file in filter(_reached, named.order_by("id")):
         image = file.image and f"data:{file.image};base64,{base64.b64encode(content(file)).decode()}"
         found.append(Attached(str(file.pk), file.name, file.text, image))
     return found

@@ -72,6 +72,8 @@ class Hooked(Steps):
         """
         if self._bound is not None:
             self._bound = (*self._bound, *bound)
+        if applied := self.shared.get("hooked"):  # its own hold even so, as its text may go elsewhere
+            self.shared = self.shared | {"hooked": [key for key in applied if key not in bound]}
         asked = {"message": input.get("message", ""), "inputs": input.get("inputs", {})}
         if screen := self.screen:
             asked = screen.checked(asked, "message")
@@ -79,7 +81,7 @@ class Hooked(Steps):
         inner = copy(self)
         inner.quiet = self.quiet or bool(held := await self.hooks("after_run"))
         if own := [hook.key for point in ("before_run", "after_run") for hook in await self.hooks(point)]:
-            inner.shared = self.shared | {"hooked": [*self.shared.get("hooked", ()), *own]}  # each applies once
+            inner.shared = self.shared | {"hooked": [*self.shared.get("hooked", ()), *own]}  # not to those under it
         text, outputs = await fn(inner, input | asked)
         if screen:
             text, outputs = screen.checked([text, outputs], "answer")

@@ -143,12 +143,10 @@ async def cancel(pk: UUID) -> Json:
 def _cancel_elsewhere(pk: UUID) -> bool:
     run = Run.objects.filter(pk=pk)
     run.filter(status="running").update(signal="cancel")
-    return _end(run.filter(status="paused"), "cancelled") or _end(
-        run.filter(lease_until__lt=timezone.now()), "cancelled"
-    )
+    return end(run.filter(status="paused"), "cancelled") or end(run.filter(lease_until__lt=timezone.now()), "cancelled")
 
 
-def _end(rows: Any, status: str, error: Json | None = None) -> bool:
+def end(rows: Any, status: str, error: Json | None = None) -> bool:
     """Ends a run that no process is executing."""
     run = rows.select_for_update().first()
     if run:
@@ -242,7 +240,7 @@ async def take_over(run: Run) -> Execution | None:
             actor, execution = await db.read(_restore, run)
         except Failure as failure:
             error = {"code": failure.code, "message": failure.message}
-            await db.write(_end, Run.objects.filter(pk=run.pk, holder=run.holder), "failed", error)
+            await db.write(end, Run.objects.filter(pk=run.pk, holder=run.holder), "failed", error)
             return None
     with acting_as(actor):
         _launch(execution)

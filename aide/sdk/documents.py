@@ -58,8 +58,8 @@ class Found(TypedDict):
     notices: list[str]
 
 
-# The first takes "~{" for Chinese, and pages that declare the second mean Windows-1252.
-MISREADING = ("hz", "iso8859-1")
+# The first two take "~{" and "+Page" for Chinese, and pages that declare the last mean Windows-1252.
+MISREADING = ("hz", "utf-7", "iso8859-1")
 
 
 def decode(data: bytes) -> str:

@@ -174,7 +174,7 @@ async def _attempts(ctx: RunContext, step: Step, around: Flow) -> Json:
             failure = Failure(f"It did not finish within {step.options.timeout:g} seconds.", "timeout")
         except Failure as error:
             failure = error
-        if failure.fatal or attempt >= step.options.retries:
+        if failure.fatal or attempt >= step.options.retries or ctx._execution.has_said(ctx._path):
             break
         await ctx.step("wait", partial(_wait, min(0.2 * 2**attempt, 10)))
     if failure.code == "unfinished_effect" or failure.message.startswith("Node '"):

@@ -29,7 +29,8 @@ class Hybrid(Engine):
             corpus.notices.append(f"Searched by keyword only. {failure.message}")
             return stages
         rankings, total = [scaled(scores, depth) for scores in stages.values() if scores], Scores()
-        weights = [1 / _deviation(ranking, depth) for ranking in rankings]
+        few = len(stages["vector"]) < depth  # too few to tell what stands out
+        weights = [1 if few else 1 / _deviation(ranking, depth) for ranking in rankings]
         for ranking, weight in zip(rankings, weights, strict=True):
             share = weight / sum(weights)
             total |= {chunk: total.get(chunk, 0) + share * score for chunk, score in ranking.items()}

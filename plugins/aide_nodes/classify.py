@@ -3,7 +3,7 @@ import re
 from pydantic import Field
 
 from aide import sdk
-from aide.sdk import LONG, ChatMessage, Context, Flow, Json, Node, folded, mentions, names, quoted
+from aide.sdk import LONG, ChatMessage, Context, Flow, Json, Node, folded, names, quoted
 
 
 class Classify(Node):
@@ -34,6 +34,7 @@ class Classify(Node):
         ]
         reply = folded((await ctx.model(c.model, asked, say=False)).text).strip(" \n.。*\"'`")
         known = {folded(name): name for name in c.classes} | {str(i): name for i, name in enumerate(c.classes, 1)}
-        numbered = [known[number] for number in re.findall(r"(?<![a-z\d])\d+", reply) if number in known]
-        named = [name for name in c.classes if mentions(reply, name)]
-        return {"branch": known.get(reply) or (numbered or named * (len(named) == 1) or ["else"])[0]}
+        # Its first number, or else a name that stands alone, as in "Class: refund" but not in "It is no refund".
+        said = re.findall(r"(?<![a-z\d])\d+", reply)[:1] or re.split(r"\s*[:,.(。\n*\"'`]\s*", reply)
+        chosen = {known[each] for each in said if each in known}
+        return {"branch": known.get(reply) or (chosen.pop() if len(chosen) == 1 else "else")}

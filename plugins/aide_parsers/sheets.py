@@ -98,13 +98,14 @@ def _rows(text: str, delimiter: str, strict: bool = False) -> Any:
 
 
 def _fit(text: str, delimiter: str) -> tuple[int, ...]:
-    """Whether the first row's quotes agree with it, how many rows it splits alike, and into how many cells.
+    """Whether the first quotes agree with it, how many rows it splits alike, how few quotes it cuts, and the width.
 
     Unlike `csv.Sniffer`, this allows for titles.
     """
-    widths = Counter(len(row) for row in islice(_rows(text, delimiter), 200) if len(row) > 1)
+    sample = [row for row in islice(_rows(text, delimiter), 200) if len(row) > 1]
+    widths, cut = Counter(map(len, sample)), sum(cell.count('"') % 2 for row in sample for cell in row)
     agrees = not re.match(rf'"[^"]*"(?!{re.escape(delimiter)})[\t;,|]', text)
-    return max(((agrees, rows, width) for width, rows in widths.items()), default=())
+    return max(((agrees, rows, -cut, width) for width, rows in widths.items()), default=())
 
 
 class Export(Parser):

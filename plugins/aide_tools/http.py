@@ -77,10 +77,11 @@ async def send(
     }
     async with ctx.http.request(method, url, headers=sent | headers, **options) as response:
         raw = await response.read()
-    try:
+    with suppress(UnicodeError):
+        return response.status, response.headers, raw.decode("utf-8-sig")
+    with suppress(Failure):
         return response.status, response.headers, decode(raw)
-    except Failure:
-        return response.status, response.headers, f"[{len(raw):,} bytes of {response.headers.get('Content-Type')}]"
+    return response.status, response.headers, f"[{len(raw):,} bytes of {response.headers.get('Content-Type')}]"
 
 
 def parsed(headers: Any, text: str) -> Any:

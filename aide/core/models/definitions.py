@@ -104,6 +104,7 @@ class Definition(Audited):
     FIELDS: ClassVar[tuple[str, ...]]
     # Whether a bundle writes it only after all other kinds.
     LAST: ClassVar[bool] = False
+    UNEXPORTED: ClassVar[tuple[str, ...]] = ()
     # The fields that a revision freezes; None for a definition that has no revisions.
     FROZEN: ClassVar[tuple[str, ...] | None] = None
 

@@ -105,7 +105,8 @@ function Rows({ label, schema, value, variables, onChange }: Props) {
   };
   const put = (i: number, row: [string, unknown][]) => onChange(Object.fromEntries(rows.toSpliced(i, 1, ...row)));
   // An object would move a name that is a number to its front, and the order of cases decides the branch.
-  const free = (name: string) => /\D/.test(name) && !rows.some(([other]) => other === name);
+  const taken = [...rows.map(([name]) => name), ...(/branch/.test(schema.description ?? "") ? ["else", "error"] : [])];
+  const free = (name: string) => /\D/.test(name) && !taken.includes(name);
   let next = rows.length + 1;
   while (!free(`name${next}`)) next++;
   return (
