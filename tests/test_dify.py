@@ -210,3 +210,34 @@ def test_a_classifier_a_loop_and_a_list_run(server, company, provider, tmp_path)
     for said, text in [("1", "Fruit 5 [3, 2] 2"), ("2", "No")]:
         provider.script("chat", said)
         assert company.api.ok("POST", "/api/workflow-execution/", {"workflow": "more", "message": "a"})["text"] == text
+
+
+def converted(company, **parts):
+    with company.acting():
+        made = importing.convert(Dify, {"flow.yml": json.dumps({"app": {"mode": "workflow"}, **parts}).encode()}, {})
+    company.apply(**made.bundle)
+    return made.bundle
+
+
+def test_a_text_that_is_json_is_pasted_into_a_body(company, provider):
+    given = [{"variable": "s", "value_selector": ["1", "s"]}]
+    body = {"type": "json", "data": '{"model": "pasted", "input": [], "n": {{#2.output#}}, "s": "{{#2.output#}}"}'}
+    nodes = {
+        "1": {"type": "start", "variables": [{"variable": "s", "type": "paragraph"}]},
+        "2": {"type": "template-transform", "template": "{{ s }}\n", "variables": given},
+        "3": {"type": "http-request", "method": "post", "url": f"{provider.allowed}/v1/embeddings", "body": body},
+    }
+    edges = [{"source": a, "target": b, "sourceHandle": "source"} for a, b in pairwise(nodes)]
+    converted(company, workflow={"graph": {"nodes": [{"id": i, "data": n} for i, n in nodes.items()], "edges": edges}})
+    company.api.flow(s="[42]")
+    assert [(sent["n"], sent["s"]) for sent in provider.sent("pasted")] == [([42], "[42]")]
+
+
+def test_a_chat_apps_form_carries_over(company, provider):
+    form = [
+        {"select": {"variable": "lang", "label": "Language", "default": "French"}},
+        {"text-input": {"variable": "user"}},
+    ]
+    bundle = converted(company, model_config={"pre_prompt": "{{lang}} for {{user}}", "user_input_form": form})
+    assert bundle["apps"]["flow"]["inputs"] == {"lang": "Language", "user_": "user"}
+    assert "French for Bob" in company.api.chat(agent="flow", inputs={"user_": "Bob"})["text"]

@@ -253,3 +253,30 @@ def test_from_a_thumbs_down_to_a_better_published_app(experiment, server, compan
     page.get_by_role("button", name="Publish app/bot").click()
     expect(page.get_by_role("heading", name="1.1.0")).to_contain_text("live")
     assert "443" in company.app.chat()["text"]
+
+
+def test_a_later_turn_has_the_variables_of_earlier_ones_and_only_its_own_passages(experiment, company):
+    api = company.with_knowledge()
+    for name in ("apples", "zebras"):
+        api.upload(f"{name}.txt", name)
+    nodes = {
+        "start": {"type": "start"},
+        "find": {"type": "knowledge", "knowledge": ["kb"], "query": "{{ start.message }}"},
+    }
+    nodes["add"] = {"type": "assign", "values": {"seen": "{{ vars.seen }}{{ start.message }};"}}
+    nodes["say"] = {"type": "answer", "text": "{{ vars.seen }}"}
+    edges = ["start -> find", "find -> add", "add -> say"]
+    company.apply(workflows={"flow": {"nodes": nodes, "edges": edges, "variables": {"seen": ""}}})
+    sample = {"earlier": ["apples"], "input": "zebras", "expected": "apples;zebras;", "documents": ["zebras.txt"]}
+    report = experiment(
+        [sample], {"same": {"type": "exact"}, "r": {"type": "retrieval", "k": 1}}, target="workflow/flow"
+    )
+    assert means(report) == {"same": 1, "r": 1}
+
+
+def test_a_run_that_failed_binds_no_later_one(experiment, provider):
+    provider.script("chat", "a")
+    samples = [{"input": f"Case {i}", "expected": label} for i, label in enumerate("abb")]
+    assert not experiment(samples, {"same": {"type": "exact"}}, thresholds={"same": 0.6})["passed"]
+    provider.script("chat", "b")
+    assert experiment()["passed"]

@@ -181,3 +181,18 @@ def test_openapi_operations_become_tools_in_the_console(company, provider, sign_
         )
         run = company.api.tool(f"v{version}-post-pets", body={"name": "Rex"})
         assert company.api.resume(run, approved=True).json()["outputs"]["result"]["body"] == '{"name":"Rex"}'
+
+
+def test_openapi_schemas_that_are_put_together(company):
+    base = {"type": "object", "properties": {"id": {"readOnly": True}, "name": {"pattern": r"^\p{L}+$"}}}
+    pet = {"nullable": True, "allOf": [base, {"required": ["id", "name"]}]}
+    ids = {"name": "ids", "in": "query", "explode": False, "schema": {"allOf": [{"type": "array"}]}}
+    add = {"parameters": [ids], "requestBody": {"content": {"application/json": {"schema": pet}}}}
+    paths = {"/pets": {"post": add | {"operationId": "add", "security": [{"one": [], "two": []}]}}}
+    files = {"a": json.dumps({"openapi": "3.0.3", "paths": paths}).encode()}
+    with company.acting():
+        made = importing.convert(OpenApi, files, {"base_url": "http://localhost:1"})
+    company.apply(**made.bundle)
+    statuses = [company.api.tool("add", body=body)["status"] for body in ({"name": "Rex"}, None, {})]
+    assert (statuses, "join" in made.bundle["tools"]["add"]["query"]["ids"]) == (["paused", "paused", "failed"], True)
+    assert all(words in " ".join(made.notes) for words in ("one and two", "is not checked"))

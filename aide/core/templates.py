@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
@@ -13,7 +13,7 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 
 from aide.core.access import current
-from aide.sdk import Failure, Json, as_text
+from aide.sdk import Failure, Json, as_text, from_json
 
 # Where it is not called, such a name is an input that was left out.
 FUNCTIONS = {"range", "dict", "namespace", "debug"}
@@ -44,8 +44,14 @@ def _truncate(text: Any, length: int = 255, killwords: bool = False, end: str = 
     return text if len(text) <= length + leeway else (kept if killwords else kept.rsplit(" ", 1)[0]) + end
 
 
+def _parsed(value: Any) -> Any:
+    with suppress(ValueError):
+        return from_json(value) if isinstance(value, str) else value
+    return value
+
+
 def _environment(**options: Any) -> minijinja.Environment:
-    options["filters"] = {"truncate": _truncate}
+    options["filters"] = {"truncate": _truncate, "parsed": _parsed}
     return minijinja.Environment(
         fuel=1_000_000, debug=False, keep_trailing_newline=True, undefined_behavior="chainable", **options
     )

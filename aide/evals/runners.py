@@ -56,9 +56,11 @@ async def run_experiment(ctx: RunContext, experiment: Json, input: Json) -> Json
         marks = [r["output"]["marks"][key] for r in results if r["output"] and key in r["output"]["marks"]]
         summary[key] = {"mean": fmean(values) if values else None, "errors": len(cases) - len(values)}
         summary[key] |= (await _plugin(ctx, key)).summary(marks) if marks else {}
-    baseline = await db.read(comparing.baseline, ctx._execution.run, input.get("inputs", {}).get("baseline"))
+    chosen = input.get("inputs", {}).get("baseline")
+    baseline = await db.read(comparing.baseline, ctx._execution.run, chosen)
     outputs = {"summary": summary, "cases": cases, "baseline": baseline and baseline.pk}
-    problems = comparing.problems(experiment, outputs, baseline.outputs if baseline else None)
+    binding = baseline.outputs if baseline and (chosen or baseline.outputs["passed"]) else None
+    problems = comparing.problems(experiment, outputs, binding)
     return outputs | {"problems": problems, "passed": not problems}
 
 
@@ -70,6 +72,7 @@ async def _played(ctx: RunContext, target: str, sample: sdk.Sample) -> Json:
 
         async def turn(inner: RunContext, message: str = message) -> Json:
             started, before = time.perf_counter(), inner.usage()["cost"]
+            ctx._execution.cited.clear()
             input = {"message": message, "inputs": sample.inputs, **({"k": DEPTH} if "knowledge/" in target else {})}
             outputs = await inner.call(target, input, quiet=True)
             text = answer_of(as_text(outputs.pop("text", "")), outputs)
@@ -80,6 +83,7 @@ async def _played(ctx: RunContext, target: str, sample: sdk.Sample) -> Json:
                 "seconds": time.perf_counter() - started,
                 "cost": str(cost),
                 "path": inner._path,
+                "cited": list(dict.fromkeys(ctx._execution.cited)),
             }
 
         made = await ctx.step("turn", turn)
@@ -91,12 +95,13 @@ async def _case(ctx: RunContext, experiment: Json, id: str) -> Json:
     if (row := await db.read(Sample.objects.filter(pk=id).first)) is None:
         raise Failure("The sample was erased.")
     sample = sdk.Sample.model_validate(row.content)
-    ctx.shared = ctx.shared | {"watched": True, "rehearsal": not experiment["allow_effects"]}
+    ctx.shared = ctx.shared | {"watched": True, "variables": {}, "rehearsal": not experiment["allow_effects"]}
     made = await _played(ctx, experiment["target"], sample)
     ctx._execution.say(ctx._path, made["text"])
     spans = [span for span in ctx._execution.spans.values() if span.path.startswith(made["path"])]
     calls = [_call(span) for span in spans + await db.read(_on_boards, spans) if span.kind in ("tool", "mcp")]
-    case = Case(sample, made["text"], made["outputs"], ctx.citations, calls, made["seconds"], Decimal(made["cost"]))
+    cited = [ctx.citations[n - 1] for n in made["cited"]] if sample.earlier else ctx.citations
+    case = Case(sample, made["text"], made["outputs"], cited, calls, made["seconds"], Decimal(made["cost"]))
     scores, marks, reasons = {}, {}, {}
     for key in experiment["evaluators"]:
 

@@ -103,9 +103,12 @@ class RunContext(ModelCalls):
         return await db.read(files.read, ids) if ids else []
 
     async def recall(self, key: str) -> Json:
+        if "variables" in self.shared:  # the turns of an experiment's case have no conversation
+            return self.shared["variables"].get(key, {})
         return await db.read(conversations.variables, self._execution.run.conversation_id, key)
 
     async def remember(self, key: str, values: Json) -> None:
+        self.shared.get("variables", {})[key] = values
         await db.write(conversations.variables, self._execution.run.conversation_id, key, values)
 
     async def script(self, code: str, arguments: Json | None) -> Any:

@@ -67,6 +67,7 @@ class Execution:
             self._said_before.append((path, said.text[start : start + length]))
             start += length
         self._said: list[tuple[str, list[str]]] = []
+        self.cited: list[int] = []  # each citation's number, as often as it was found
         self._work: asyncio.Task | None = None
         self._cancelled, self._calls = run.signal == "cancel", 0
         # Whether it is stopping here, to go on in another process; and whether that cut a step short.
@@ -190,6 +191,7 @@ class Execution:
             {**c, "text": "", **({"path": []} if "path" in c else {})} if c["chunk"].isdecimal() else c
             for c in self.citations
         ]  # ours are read afresh
+        self.cited += [citation["n"] for citation in cited]
         self.feed.add({"type": "citations", "citations": self.citations.copy()})
         return cited
 

@@ -1,6 +1,7 @@
 """OpenAPI 2.0, 3.0 and 3.1: each operation becomes an `http` tool."""
 
 import re
+from collections.abc import Set
 from typing import Any
 from urllib.parse import unquote
 
@@ -18,7 +19,7 @@ MAX_NODES = 2000  # of one schema, with its references written out
 
 class Document:
     def __init__(self, root: Json) -> None:
-        self.root, self.budget = root, 0
+        self.root, self.budget, self.notes = root, 0, dict[str, None]()
 
     def resolved(self, node: Any) -> Any:
         for _ in range(20):
@@ -32,22 +33,34 @@ class Document:
                 node = node[int(step)] if isinstance(node, list) else node.get(step, {})
         raise Failure("its references go round in a circle")
 
-    def schema(self, node: Any, inside: tuple[int, ...] = ()) -> Any:
+    def read_only(self, node: Any, depth: int = 3) -> set[str]:
+        """Its own properties' names, and those of the schemas that it is all of."""
+        if not (depth and isinstance(node := self.resolved(node), dict)):
+            return set()
+        fields = {name: self.resolved(each) for name, each in (node.get("properties") or {}).items()}
+        own = {name for name, each in fields.items() if isinstance(each, dict) and each.get("readOnly")}
+        return own.union(*(self.read_only(each, depth - 1) for each in node.get("allOf", ())[:20]))
+
+    def schema(self, node: Any, inside: tuple[int, ...] = (), fixed: Set[str] = frozenset()) -> Any:
         """As JSON Schema. Where it holds itself or grows too large, anything is allowed."""
         node, self.budget = self.resolved(node), self.budget - 1
         if not isinstance(node, dict) or id(node) in inside or self.budget < 0 or len(inside) > 12:
             return node if isinstance(node, bool) else {}
         inside, out = (*inside, id(node)), {name: value for name, value in node.items() if name in KEPT}
-        fields = {name: self.resolved(each) for name, each in (node.get("properties") or {}).items()}
-        fixed = {name for name, each in fields.items() if isinstance(each, dict) and each.get("readOnly")}
-        if fields:
+        try:
+            re.compile(str(out.get("pattern")))
+        except re.error:
+            self.notes[f"The pattern {out.pop('pattern')} is not checked before a call."] = None
+        fixed = fixed | self.read_only(node)
+        if fields := node.get("properties"):
             out["properties"] = {
                 str(name): self.schema(each, inside) for name, each in fields.items() if name not in fixed
             }
         if isinstance(required := out.pop("required", None), list):
             out["required"] = [name for name in required if name not in fixed]
         out |= {name: self.schema(node[name], inside) for name in ("items", "additionalProperties") if name in node}
-        out |= {name: [self.schema(each, inside) for each in node[name]] for name in ("allOf", "anyOf") if name in node}
+        for name in node.keys() & {"allOf", "anyOf"}:
+            out[name] = [self.schema(each, inside, fixed) for each in node[name]]
         if "oneOf" in node:  # a discriminator tells them apart, which JSON Schema lacks
             out["anyOf"] = [self.schema(each, inside) for each in node["oneOf"]]
         for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
@@ -55,7 +68,7 @@ class Document:
                 out[exclusive] = out.pop(bound, 0) if node[exclusive] is True else node[exclusive]
         if node.get("nullable") and isinstance(out.get("type"), str):
             out["type"] = [out["type"], "null"]
-        return out
+        return {"anyOf": [out, {"type": "null"}]} if node.get("nullable") and out.keys() & {"allOf", "anyOf"} else out
 
     def base_url(self, *levels: Json) -> str:
         if "swagger" in self.root:
@@ -70,6 +83,8 @@ class Document:
     def auth(self, operation: Json) -> Json:
         schemes = self.root.get("securityDefinitions") or self.root.get("components", {}).get("securitySchemes", {})
         choices: Any = operation.get("security", self.root.get("security", []))
+        if choices and min(map(len, choices := sorted(choices, key=len))) > 1:
+            self.notes[f"Operations that need {' and '.join(choices[0])} together send only the first."] = None
         named = (self.resolved(schemes.get(name, {})) for choice in choices for name in choice)
         if (scheme := min(named, key=lambda scheme: scheme.get("in") == "cookie", default=None)) is None:
             return {}
@@ -84,6 +99,8 @@ class Document:
         name, style = parameter["name"], parameter.get("collectionFormat", parameter.get("style"))
         exploded = parameter["in"] == "query" and parameter.get("explode", style in (None, "form"))
         exploded = style == "multi" if "swagger" in self.root else exploded or style == "deepObject"
+        while "type" not in schema and (ways := schema.get("allOf") or schema.get("anyOf")):
+            schema = next((way for way in ways if isinstance(way, dict) and way.get("type") != "null"), {})
         if schema.get("type") == "array" and not exploded:
             each = " | map('lower')" * (schema.get("items", {}).get("type") == "boolean")
             return {name: f"{variable}{each} | join('{SEPARATORS.get(str(style), ',')}') if {variable} else none"}
@@ -109,7 +126,11 @@ def _tool(document: Document, path: str, method: str, item: Json, base_url: str)
         required.extend([name] if described.get("required") else ())
         return name
 
+    consumes = ", ".join(operation.get("consumes") or document.root.get("consumes") or ())  # in 2.0
     for (name, where), parameter in {(p["name"], p["in"]): p for p in given}.items():
+        sendable = {"body": r"json|\*", "formData": r"urlencoded|json|\*"}.get(where, "")
+        if consumes and not re.search(sendable, consumes):
+            raise Failure(f"its body is {consumes}")
         if parameter.get("type") == "file" or where == "cookie":
             if parameter.get("required") or where == "formData":
                 raise Failure("it needs a file or a cookie")
@@ -134,6 +155,8 @@ def _tool(document: Document, path: str, method: str, item: Json, base_url: str)
         )
         if not (kind := "json" if "json" in media else "form" if "urlencoded" in media else ""):
             raise Failure(f"its body is {', '.join(body['content'])}")
+        if body["content"][media].get("encoding"):
+            document.notes["A form's objects are sent as JSON text, whatever `encoding` the file asks for."] = None
         tool[kind] = f"{{{{ {argument('body', body['content'][media].get('schema', {}), body)} }}}}"
         tool["headers"] |= {"Content-Type": media} if "+json" in media and "*" not in media else {}
     path = re.sub(r"\{(.+?)\}", lambda match: places["path"].get(match[1], match[0]), path)
@@ -181,4 +204,4 @@ class OpenApi(Importer):
         if locked := [key for key, tool in tools.items() if "auth" in tool]:
             notes.append(f"These need their `secret`: {', '.join(locked)}.")
         notes += [f"{name} in the file were left out." for name in ("webhooks",) if root.get(name)]
-        return Imported({"tools": tools}, notes)
+        return Imported({"tools": tools}, [*notes, *document.notes])

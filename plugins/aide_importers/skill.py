@@ -18,7 +18,7 @@ class Skills(Importer):
             head = {str(name).lower(): value for name, value in head.items()} if isinstance(head, dict) else {}
             if not (match and head.get("name") and head.get("description")):
                 raise Failure(f"{path} must start with `name` and `description` between lines of ---.")
-            key, own = as_key(str(head["name"])), {}
+            key, own = as_key(options.get("prefix", "") + str(head["name"])), {}
             for name in sorted(n for n in files.keys() - {str(path)} if PurePosixPath(n).is_relative_to(path.parent)):
                 inside = str(PurePosixPath(name).relative_to(path.parent))
                 try:

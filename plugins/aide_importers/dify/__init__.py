@@ -4,7 +4,7 @@ import re
 
 from aide.sdk import Failure, Imported, Importer, ImportHost, Json, as_key
 from aide_importers.dify.graph import Conversion
-from aide_importers.dify.text import literal
+from aide_importers.dify.text import constant, literal
 
 FEATURES = ["opening_statement", "suggested_questions", "file_upload", "sensitive_word_avoidance"]
 FEATURES += ["speech_to_text", "text_to_speech"]
@@ -35,12 +35,21 @@ class Dify(Importer):
         for feature in FEATURES:
             if (value := settings.get(feature)) and (not isinstance(value, dict) or value.get("enabled")):
                 conversion.notes.append(f"app: its {feature.replace('_', ' ')} setting was left out.")
+        asked = {_variable(name): row.get("label") or name for name, row in _form(settings).items()}
         bundle = {
             "knowledge": conversion.bases,
             f"{kind}s": {key: about | made},
-            "apps": {key: about | {"target": f"{kind}/{key}"}},
+            "apps": {key: about | {"target": f"{kind}/{key}"} | ({"inputs": asked} if asked else {})},
         }
         return Imported({section: objects for section, objects in bundle.items() if objects}, conversion.notes)
+
+
+def _form(config: Json) -> dict[str, Json]:
+    return {row["variable"]: row for each in config.get("user_input_form") or () for row in each.values()}
+
+
+def _variable(name: str) -> str:
+    return f"{name}_" if name in ("user", "today") else name  # templates have their own meaning for these
 
 
 def _agent(conversion: Conversion, config: Json) -> Json:
@@ -51,8 +60,10 @@ def _agent(conversion: Conversion, config: Json) -> Json:
     datasets = ((config.get("dataset_configs") or {}).get("datasets") or {}).get("datasets") or []
     for tool in (config.get("agent_mode") or {}).get("tools") or []:
         conversion.notes.append(f"agent: the tool {tool.get('tool_name')} was left out. Add it as a tool of your own.")
+    usual = {name: f" or {constant(row['default'])}" for name, row in _form(config).items() if row.get("default")}
+    parts[1::2] = [f"{{{{ {_variable(name)}{usual.get(name, '')} }}}}" for name in parts[1::2]]
     return {
-        "prompt": "".join(f"{{{{ {part} }}}}" if i % 2 else literal(part) for i, part in enumerate(parts)),
+        "prompt": "".join(part if i % 2 else literal(part) for i, part in enumerate(parts)),
         "knowledge": conversion.knowledge("agent", [each["dataset"]["id"] for each in datasets]),
         **conversion.model("agent", config.get("model") or {}, sampling=True),
     }

@@ -17,7 +17,10 @@ EMPTY = {"number": 0, "boolean": False, "string": "", "array": []}
 SECRET = re.compile(r"(?i)(authorization|cookie|key|token|secret|password)$")
 ASSIGNMENTS = {f"{sign}=": f"{{0}} {sign} {{1}}" for sign in "+-*/"} | {"append": "{0} + [{1}]", "extend": "{0} + {1}"}
 ASSIGNMENTS |= {"over-write": "{1}", "set": "{1}", "remove-first": "{0}[1:]", "remove-last": "{0}[:-1]"}
-ASSIGNMENTS |= {"clear": "0 if {0} is number else {0}[:0] if {0} is string or {0} is sequence else none"}
+ASSIGNMENTS["clear"] = (
+    "false if {0} is boolean else 0 if {0} is number else dict() if {0} is mapping"
+    " else {0}[:0] if {0} is string or {0} is sequence else none"
+)
 
 
 @dataclass
@@ -131,18 +134,22 @@ class Converter:
     def template_transform(self) -> Json:
         if "<form" in self.data["template"]:
             self.note("the chat page shows no HTML form. A human node asks for values.")
-        inputs = self.bindings(self.data.get("variables"))
-        return {"type": "template", "template": text.as_text(self.data["template"]), "inputs": inputs}
+        inputs, body = self.bindings(self.data.get("variables")), self.data["template"].removesuffix("\n")  # as Jinja
+        return {"type": "template", "template": text.as_text(body), "inputs": inputs}
 
     def http_request(self) -> Json:
         def lines(name: str) -> Json:
             pairs = [line.partition(":") for line in str(self.data.get(name) or "").splitlines()]
             found = {key.strip(): self.text(value.strip()) for key, _, value in pairs if key.strip()}
+            if len(found) < sum(bool(key.strip()) for key, *_ in pairs):
+                self.note(f"of {name} with one name, only the last was kept.")
             secret.extend(key for key, value in found.items() if SECRET.search(key) and "{{" not in value)
             return {key: value for key, value in found.items() if key not in secret}
 
         data, body, secret = self.data, self.data.get("body") or {}, list[str]()
         node = {"type": "http", "method": data["method"].upper(), "url": self.text(data["url"])}
+        if re.match(r"[^?]*/\{\{#", data["url"]):
+            self.note("values in its address are now percent-encoded, slashes too.")
         node |= {"query": lines("params"), "headers": lines("headers")}
         # A status outside 2xx is a failure only for a node that handles failures.
         node["any_status"] = not (data.get("error_strategy") or (data.get("retry_config") or {}).get("retry_enabled"))
@@ -172,7 +179,8 @@ class Converter:
                 return list(map(convert, value))
             if not isinstance(value, str):
                 return value
-            return self.text(value[1:]) if value.startswith("\0") else text.as_text(self.text(value))
+            bare = value.startswith("\0")  # Dify pastes a text in as it is, and then parses the body
+            return self.text(value[1:])[:-2] + "| parsed }}" if bare else text.as_text(self.text(value))
 
         quoted = re.sub(r'("(?:\\.|[^"\\])*")|\{\{#[\w.]+#\}\}', lambda m: m[1] or f'"\0{m[0]}"', raw, flags=re.S)
         try:
