@@ -166,10 +166,12 @@ def test_a_companys_own_heading_styles_are_headings():
     own = document.styles.add_style("一级标题", 1)
     own.base_style = document.styles["Heading 2"]
     document.add_paragraph("总则", own)
-    document.add_paragraph("Long text. " * 30, own)
+    document.add_paragraph("The buyer pays.", own)
     direct = document.add_paragraph("Scope")._p.get_or_add_pPr()
     etree.SubElement(direct, docx.oxml.ns.qn("w:outlineLvl"), {docx.oxml.ns.qn("w:val"): "2"})
-    assert read(".docx", saved(document)) == f"## 总则\n\n{('Long text. ' * 30).strip()}\n\n### Scope"
+    for cell, text in zip(document.add_table(1, 2).rows[0].cells, ("Name", "Age"), strict=True):
+        cell.paragraphs[0].text, cell.paragraphs[0].style = text, own
+    assert read(".docx", saved(document)) == "## 总则\n\nThe buyer pays.\n\n### Scope\n\n|Name|Age|\n|---|---|"
 
 
 def test_a_list_counts_on_after_a_paragraph_unless_it_is_restarted():

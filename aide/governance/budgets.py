@@ -1,6 +1,7 @@
 """Budgets. A tally holds what was spent and what is reserved, so a call that a crash cut off stays counted."""
 
 import logging
+import zlib
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
@@ -70,15 +71,15 @@ def spent(budget: Budget) -> dict[str, Counter[str]]:
     return totals
 
 
-def catch_up(budget: Budget) -> None:
-    """A new or changed budget counts from the start of its period."""
+def catch_up(budget: Budget, lower: bool = False) -> None:
+    """A new or changed budget counts from the start of its period. Only to `lower` it drops what is reserved."""
     rows = [
         Tally(id=pot.id, count=total[pot.measure], expires_at=pot.until)
         for owner, total in spent(budget).items()
         for pot in pots(budget, owner)
     ]
     known = dict(Tally.objects.filter(expires_at=period(budget.period)[1]).values_list("pk", "count"))
-    db.upsert(Tally, [vars(row) for row in rows if row.count > known.get(row.pk, -1)])
+    db.upsert(Tally, [vars(row) for row in rows if lower or row.count > known.get(row.pk, -1)])
 
 
 def progress(budget: Budget) -> tuple[float, str]:
@@ -94,9 +95,11 @@ def convert() -> None:
     """After the currency or a rate has changed, what was spent counts at the new rates."""
     for budget in Budget.unscoped.exclude(cost=None).select_related("tenant"):
         with acting_as(budget.tenant.system()):
-            name = ("converted", budget.pk, preferences().currency, preferences().rates)
-            if Tally.once(name, period(budget.period)[1]):
-                catch_up(budget)
+            money = zlib.crc32(repr((preferences().currency, preferences().rates)).encode())
+            mark = Tally(id=Tally.named("converted", budget.pk), count=money, expires_at=period(budget.period)[1])
+            if (before := Tally.objects.filter(pk=mark.pk).values_list("count", flat=True).first()) != money:
+                catch_up(budget, lower=before is not None)
+                db.upsert(Tally, [vars(mark)])
 
 
 def warn() -> None:

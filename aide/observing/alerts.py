@@ -9,7 +9,7 @@ from django.utils import timezone
 from aide.core import db, loop, mail
 from aide.core.access import acting_as
 from aide.core.http import Client
-from aide.core.models import Tally
+from aide.core.models import Definition, Tally
 from aide.core.models.preferences import preferences
 from aide.llm.models import Usage
 from aide.observing import metrics
@@ -53,6 +53,11 @@ async def _post(url: str, body: Json) -> None:
 
 def check(alert: Alert) -> None:
     value, problem = measure(alert)
+    try:
+        if alert.target:
+            Definition.find(alert.target)
+    except Failure as failure:
+        problem = failure.message
     firing, told = value > alert.above, set(alert.told.split())
     state = "firing" if firing else "recovered"
     text = f"{alert} is {state}: {alert.metric} is {value:.4g}, against {alert.above:g}."

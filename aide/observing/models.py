@@ -41,7 +41,6 @@ class Schedule(Timed):
 class Alert(Definition):
     KIND, SECTION, GUARD = "alert", "alerts", "operations"
     FIELDS = ("metric", "above", "minutes", "target", "notify", "webhook")
-    LAST = True
     METRICS = {
         "error_rate": "Failed runs, per cent",
         "latency": "95th percentile of seconds",
@@ -64,8 +63,5 @@ class Alert(Definition):
 
     def clean(self) -> None:
         super().clean()
-        try:
-            if self.target:
-                Definition.find(self.target)
-        except Failure as failure:
-            raise ValidationError({"target": failure.message}) from None
+        if self.target and self.target.partition("/")[0] not in Definition.kinds():
+            raise ValidationError({"target": "Give kind/key, such as app/desk."})

@@ -109,7 +109,9 @@ class Roster:
     def _find(self, model: Any, name: str) -> Any:
         """By key, or else by name. A missing group or cost centre is made."""
         every, wanted = self._every(model), folded(name)
-        alike = (row for row in every.values() if wanted in (folded(row.key), folded(getattr(row, "name", ""))))
+        keyed = folded(as_key(name))  # which only one with no name of its own answers to
+        called = ((row, folded(row.key), folded(getattr(row, "name", ""))) for row in every.values())
+        alike = (row for row, key, own in called if wanted in (key, own) or (key, own) == (keyed, ""))
         found = [every[name]] if name in every else list(alike)
         if len(found) > 1:
             raise Failure(f"'{name}' could be {' or '.join(each.ref for each in found)}. Write its key.")

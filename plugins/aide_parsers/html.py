@@ -110,7 +110,7 @@ def _block(node: Any, plain: bool) -> str:
 
 def _number(node: Any, name: str, usual: int = 1) -> int:
     value = node.get(name, "").strip()
-    return max(int(value), 1) if value.isdecimal() else usual
+    return max(int(value), int(name.endswith("span"))) if value.isdecimal() else usual
 
 
 def _table(node: Any, plain: bool) -> str:

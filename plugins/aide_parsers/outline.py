@@ -5,7 +5,6 @@ from typing import Any
 
 # Begins the name of a bookmark that carries a paragraph's number through mammoth.
 NUMBER = "aide-number-"
-# A longer paragraph with a level is text that took its format from a heading.
 MAX_HEADING = 200
 
 
@@ -20,6 +19,12 @@ def _attribute(node: Any, name: str) -> str:
 
 def _by(root: Any, tag: str, name: str) -> dict[Any, Any]:
     return {} if root is None else {_attribute(node, name): node for node in root.iterfind(f"{{*}}{tag}")}
+
+
+def _may_head(paragraph: Any) -> bool:
+    """Cells, clauses and text that took its format from a heading have levels too."""
+    text, in_cell = "".join(paragraph.itertext()).strip(), paragraph.getparent().tag.endswith("}tc")
+    return not (in_cell or len(text) > MAX_HEADING or text.endswith(tuple(".;。；")))
 
 
 class Outline:
@@ -43,9 +48,9 @@ class Outline:
             for path in ("outlineLvl", "numPr/numId", "numPr/ilvl")
         )
         with suppress(ValueError):
-            if listed in self.lists:
+            if listed in self.lists and paragraph.find("{*}pPr/{*}rPr/{*}del") is None:
                 SubElement(paragraph, f"{word}bookmarkStart", {f"{word}name": self._next(listed, depth or "0")})
-        if level in list("012345678") and len("".join(paragraph.itertext())) <= MAX_HEADING:
+        if level in list("012345678") and _may_head(paragraph):
             own = paragraph.find("{*}pPr")
             own.insert(0, SubElement(own, f"{word}pStyle", {f"{word}val": f"Heading{min(int(level) + 1, 6)}"}))
 

@@ -21,7 +21,7 @@ from aide.knowledge.graph import extracting, names
 from aide.knowledge.models import Chunk, Index, Knowledge, Mention, Progress, Relation, glossaries
 from aide.sdk import Failure
 
-AT_ONCE = 2000
+AT_ONCE, MAX_REFUSED = 2000, 20
 # A new title is looked for in at most so many older chunks.
 MAX_FOUND = 100
 
@@ -123,15 +123,19 @@ def link(index: Index, base: Knowledge) -> None:
 
 
 def _extract(index: Index, base: Knowledge) -> None:
-    refusals, same = list[str](), names.aliases(base.pk)
-    for rows in _batches(pending(index, done_up_to(index, base, "extract")), extracting.AT_ONCE):
-        found = extracting.of(base, rows, refusals)
+    refusals, same, since, read = list[str](), names.aliases(base.pk), done_up_to(index, base, "extract"), 0
+    for rows in _batches(pending(index, since), extracting.AT_ONCE):
+        read += len(found := extracting.of(base, rows, refusals))
+        if not read and len(refusals) > MAX_REFUSED:
+            break
         with transaction.atomic():
             for pk, each in found.items():
                 named = [same.get(entity) or entity for entity in map(names.entity_of, each["entities"])]
                 Mention.objects.filter(chunk=pk, entity__in=named, borrowed=True).delete()
             listed = {pk: [(name, False, False) for name in each["entities"]] for pk, each in found.items()}
             extracting.relate(base, {pk: found[pk]["relations"] for pk in store(index, base, rows, listed)})
+    if refusals and not read and (not since or len(refusals) > MAX_REFUSED):  # the fault is not the passages'
+        raise Failure(f"The graph's model refuses every passage. {refusals[0]}")
     problem = f"Passages that were refused, and are tried again if reprocessed: {len(refusals)}. " if refusals else ""
     _reached(index, base, "extract", index.generation, problem + "".join(refusals[:1]))
 
