@@ -1,10 +1,15 @@
 """Features together."""
 
+import threading
+
 import pytest
 from harness import Client, until
+from playwright.sync_api import expect
+from test_browser import ask
 
 from aide.core import bundles
 from aide.core.models import Group, UserToken
+from aide.messaging import replies
 from aide.sdk import Failure, json_in, matches
 from aide.signin.roster import Roster
 
@@ -201,7 +206,57 @@ def test_deleting_an_app_withdraws_its_approvals(company, provider):
 
 
 def test_groups_whose_names_are_alike(company):
-    text = f'username,groups\nu{company.tenant.key},"C++ Team;C# Team;Équipe;équipe;Sales, EMEA"\n'
+    text = f'username,groups\nu{company.tenant.key},"C++ Team;C# Team;Équipe;équipe;Sales, EMEA;Night Shift"\n'
+    company.apply(groups={"night-shift": {}})
     with company.acting():
         Roster(text)
-        assert sorted(Group.objects.values_list("name", flat=True)) == ["C# Team", "C++ Team", "Sales, EMEA", "Équipe"]
+        assert sorted(Group.objects.values_list("name", flat=True)) == [
+            "",
+            "C# Team",
+            "C++ Team",
+            "Sales, EMEA",
+            "Équipe",
+        ]
+
+
+def test_a_replaced_question_takes_its_approval_and_later_files_with_it(company, provider):
+    company.apply(tools={"pay": PAY}, agents={"bot": {"tools": ["pay"]}}, apps={"bot": {"publish": True}})
+    api, first = company.app, company.app.chat("one")
+    file = api.ok("POST", "/api/app-runtime/files", files={"file": ("a.txt", b"the invoice")})["id"]
+    provider.once("chat", provider.calls(("pay", {"to": "ann"})))
+    second = api.chat("two", conversation=first["conversation"], attachments=[file])
+    assert "the invoice" in str(provider.requests[-1])
+    edited = api.chat("three", conversation=first["conversation"], replaces=first["id"])
+    assert (second["status"], api.stopped(second["id"])["status"]) == ("paused", "cancelled")
+    assert "the invoice" not in edited["text"]
+
+
+def test_a_question_that_is_still_being_answered_is_known_to_the_next(company, provider):
+    provider.once("chat", go := threading.Event(), "ok")
+    talk = next(company.app.events(body={"message": "My order is 12"}))["conversation"]
+    until(lambda: provider.open_streams)
+    assert "My order is 12" in company.app.chat("Where is it?", conversation=talk)["text"]
+    go.set()
+
+
+def test_a_messenger_gets_doubts_and_sources_and_no_internals(company):
+    run = {"status": "succeeded", "text": "梨【1】", "citations": [{"n": 1, "document": "pears.md"}]}
+    with company.acting():
+        doubted = replies.worded(run | {"outputs": {"verification": {"passed": False}}})
+        assert doubted == "梨【1】\n\nThe sources do not support all of this answer.\n\n[1] pears.md"
+        assert replies.worded(run | {"text": "", "outputs": {"finish_reason": "stop"}}).strip() == "Done."
+
+
+def test_the_page_follows_an_approval_that_is_given_elsewhere(company, provider, server, page, sign_in):
+    boss = company.member()
+    pay = PAY | {"confirm": False, "risk": "high", "approver": boss.user.username}
+    company.apply(tools={"pay": pay}, agents={"bot": {"tools": ["pay"]}}, apps={"bot": {"publish": True}})
+    provider.once("chat", provider.calls(("pay", {"to": "ann"})))
+    provider.script("chat", "Paid")
+    sign_in(company.member("user"), page)
+    page.goto(f"{server.url}/chat/bot")
+    ask(page, "Pay Ann")
+    expect(page.locator("#messages")).to_contain_text("Waiting for somebody")
+    (pause,) = boss.ok("GET", "/api/run/pauses")["results"]
+    boss.resume({"id": pause["run"]}, pause["token"], approved=True)
+    expect(page.locator(".answer .text")).to_have_text("Paid")

@@ -82,10 +82,10 @@ def market(request: Any) -> HttpResponse:
 def escalation(request: HttpRequest, id: UUID) -> HttpResponse:
     if request.method != "POST":
         return page(request, "chat/escalation.html", talk=handoffs.read(id))
+    handoffs.reply(id, text) if (text := _typed(request)) else handoffs.claim(id, "claim" in request.POST)
     if "back" in request.POST:
         handoffs.hand_back(id)
         return redirect("/inbox/")
-    handoffs.reply(id, text) if (text := _typed(request)) else handoffs.claim(id, "claim" in request.POST)
     return redirect(request.path)
 
 

@@ -28,8 +28,11 @@ def worded(run: Json) -> str:
         return refused(run["error"]["message"] if run["error"] else "The run was cancelled.")
     if "escalated" in run["outputs"]:
         return run["text"]
-    text = run["text"].strip() or "\n".join(f"{name}: {as_text(v)}" for name, v in run["outputs"].items() if v != "")
-    marked = re.findall(r"\d+", " ".join(re.findall(r"\[[\d, ]+\]", text)))
+    outputs = {} if run["outputs"].keys() & {"finish_reason", "routing"} else run["outputs"]  # an agent's are internal
+    text = run["text"].strip() or "\n".join(f"{name}: {as_text(v)}" for name, v in outputs.items() if v != "")
+    marked = re.findall(r"\d+", " ".join(re.findall(r"[\[【][\d,，、 ]+[\]】]", text)))
+    if isinstance(verdict := run["outputs"].get("verification"), dict) and verdict.get("passed") is False:
+        text += "\n\nThe sources do not support all of this answer."
     sources = [f"[{each['n']}] {each['document']}" for each in run["citations"] if str(each["n"]) in marked]
     return "\n".join([text or "Done.", "", *sources])
 

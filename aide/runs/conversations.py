@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 from uuid import UUID
 
@@ -12,10 +13,12 @@ from django.utils import timezone
 from aide.core import db
 from aide.core.access import current, within_scope
 from aide.runs import files
-from aide.runs.models import Conversation, Message
+from aide.runs.models import Conversation, Message, Run
 from aide.sdk import ChatMessage, NotFound
 
 MAX_TURNS, MAX_FILES = 1000, 10
+# What stands in for an answer that has no text, by its run's status.
+FILLERS = {"running": "(This is being answered apart.)", "succeeded": "(No reply.)"}
 ANCESTORS = """
 WITH RECURSIVE line(id, parent, role, text, depth) AS (
     SELECT id, parent, role, text, 1 FROM runs_message WHERE id = %s AND tenant_id = %s
@@ -62,10 +65,21 @@ def _reopen(target: str, pk: UUID, parent: UUID | None, replaces: UUID | None) -
     conversation = get(target, pk)
     if hasattr(conversation, "handoff"):  # its attendant sees one branch
         return conversation, answer_in(conversation)
-    if replaces and answer_in(conversation, replaces):
+    latest = answer_in(conversation)
+    branch = answer_in(conversation, chosen) if (chosen := replaces or parent) and chosen != latest else latest
+    if branch and branch != latest and (asked := Run.objects.filter(pk=branch).values_list("input", flat=True).first()):
+        conversation.files = asked.get("attachments", [])
+    if replaces:
         question = conversation.messages.filter(pk=replaces).values("parent")
         return conversation, conversation.messages.get(pk__in=question).parent
-    return conversation, answer_in(conversation, parent)
+    return conversation, branch
+
+
+def paused_from(conversation: Conversation, answer: UUID) -> list[UUID]:
+    """That answer's run and those after it in its branch, if they wait for somebody."""
+    paused = list(conversation.runs.filter(status="paused", pk__gte=answer).values_list("pk", flat=True))
+    branch = {message["id"] for message in thread(conversation, answer)} if paused else ()
+    return [pk for pk in paused if str(pk) in branch]
 
 
 async def ask(
@@ -97,10 +111,15 @@ def line_to(last: Any, turns: int) -> list[tuple[str, str, str]]:
 
 
 def history(last: str, turns: int | None) -> list[ChatMessage]:
-    """The turns that end at an answer, less those that got no text. A person's reply answers what went before it."""
-    line = [ChatMessage(role, text, {"message": pk}) for pk, role, text in line_to(last, turns or MAX_TURNS)]
-    kept, unanswered = list[ChatMessage](), list[str]()
-    for question, answer in zip(line[::2], line[1::2], strict=True):
+    """The turns that end at an answer, less those that stopped with no text. A person's reply answers all before it."""
+    rows = line_to(last, turns or MAX_TURNS)
+    line: list[Any] = [ChatMessage(role, text, {"message": pk}) for pk, role, text in rows]
+    silent = [pk for pk, _, text in rows[1::2] if not text]
+    heard = Run.objects.filter(pk__in=silent, status__in=FILLERS).values_list("pk", "status") if silent else ()
+    fillers, kept, unanswered = {str(pk): FILLERS[status] for pk, status in heard}, [], list[str]()
+    for question, answer, after in zip_longest(line[::2], line[1::2], line[2::2]):
+        if not answer.content and (after is None or after.content):
+            answer.content = fillers.get(answer.trace["message"], "")
         if answer.content:
             question.content = question.content or "\n".join(unanswered) or "(A colleague went on.)"
             kept += [question, answer]

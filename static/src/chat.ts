@@ -4,7 +4,7 @@ import { footer, question } from "./chat/actions";
 import { Answer } from "./chat/answer";
 import { api } from "./chat/api";
 import { Extras, sendOnEnter } from "./chat/composer";
-import type { Message } from "./chat/events";
+import type { Message, Run } from "./chat/events";
 import { Live } from "./chat/live";
 import { render } from "./chat/markdown";
 import { Sidebar } from "./chat/sidebar";
@@ -33,6 +33,10 @@ let conversation: string | null = null;
 let last: string | null = null;
 /** Whether people are attending to the conversation. */
 let escalated = false;
+/** The shown runs that others may move on, each with its status. */
+const unsettled = new Map<string, string>();
+/** What a suggestion or the site around the widget wants asked. */
+const queued: string[] = [];
 let live: Live | null = null;
 let opening: Promise<unknown> = Promise.resolve();
 
@@ -53,6 +57,11 @@ function setLive(next: Live | null): void {
   live = next;
   byId("send").hidden = next !== null;
   byId("stop").hidden = next === null;
+}
+
+function watch({ id, status, pause }: Run): void {
+  if (status === "running" || (pause && !pause.token)) unsettled.set(id, status);
+  else unsettled.delete(id);
 }
 
 /** A question and its answer. `known` is what the server has stored of the answer, if it has. */
@@ -93,7 +102,9 @@ function turn(
           setLive(null);
           if (run) following(() => finish({ ...known, id: run.id, text: run.text, run }));
           else if (!answer.run) box.value ||= text;
-          escalated ||= Boolean(run?.outputs.escalated);
+          if (run) watch(run);
+          if (run?.outputs.escalated) open(conversation); // a colleague may have written meanwhile
+          askNext();
           if (state.token && run) parent.postMessage({ aide: "answer", status: run.status }, "*");
         },
       }),
@@ -103,7 +114,7 @@ function turn(
     (_, token, values) => live || follow({ type: "resume", run: answer.run, token, values }),
   );
   const root = element("section", "", text && question(text, known.files ?? [], again), answer.root);
-  if (known.run) answer.show(known.run);
+  if (known.run) [answer.show(known.run), watch(known.run)];
   if (known.run && known.run.status !== "running") finish(known as Message);
   return { root, answer, follow };
 }
@@ -149,17 +160,19 @@ function read(id: string, through?: string): Promise<{ messages: Message[]; esca
 
 setInterval(async () => {
   const id = conversation;
-  const found = escalated && id && !live && (await read(id));
+  const through = (!escalated && last) || undefined;
+  const found = (escalated || unsettled.size > 0) && id && !live && (await read(id, through));
   if (!found || live || id !== conversation) return;
-  escalated = found.escalated;
-  if (found.messages.at(-1)?.id !== last) open(id);
+  const moved = found.messages.some(({ run }) => run && (unsettled.get(run.id) ?? run.status) !== run.status);
+  if (moved || escalated !== found.escalated || found.messages.at(-1)?.id !== last) open(id, through);
 }, 2000);
 
 function open(id: string | null, through?: string): Promise<unknown> {
   const load = async () => {
     const found = id ? await read(id, through) : null;
     const thread = found?.messages ?? [];
-    escalated = found?.escalated ?? false;
+    escalated = document.body.classList.toggle("escalated", found?.escalated ?? false);
+    unsettled.clear();
     setLive(null);
     remember(id);
     last = thread.at(-1)?.id ?? null;
@@ -178,9 +191,15 @@ function visit(id: string | null): void {
   open(id).then(() => box.focus());
 }
 
+async function askNext(): Promise<void> {
+  await opening.catch(() => {});
+  const text = live ? undefined : queued.shift();
+  if (text) ask(text, { parent: last }, { files: [...extras.attached.values()] });
+}
+
 function say(text: string): void {
-  box.value = text;
-  composer.requestSubmit();
+  queued.push(text);
+  askNext();
 }
 
 composer.addEventListener("submit", async (event) => {

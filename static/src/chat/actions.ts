@@ -73,7 +73,7 @@ export function footer(message: Message, regenerate: () => void, open: (answer: 
     "actions",
     ...(versions.length > 1 ? arrows : []),
     ...(navigator.clipboard ? [button(t("Copy"), () => navigator.clipboard.writeText(run?.text ?? ""))] : []),
-    ...(run?.outputs.person ? [] : [button(t("Regenerate"), regenerate)]),
+    ...(run?.outputs.person ? [] : [Object.assign(button(t("Regenerate"), regenerate), { name: "again" })]),
     ...thumbs(message, under),
   );
   return element("footer", "", row, under);
