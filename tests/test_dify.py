@@ -236,8 +236,8 @@ def test_a_text_that_is_json_is_pasted_into_a_body(company, provider):
 def test_a_chat_apps_form_carries_over(company, provider):
     form = [
         {"select": {"variable": "lang", "label": "Language", "default": "French"}},
-        {"text-input": {"variable": "user"}},
+        {"text-input": {"variable": "user", "required": True}},
     ]
     bundle = converted(company, model_config={"pre_prompt": "{{lang}} for {{user}}", "user_input_form": form})
-    assert bundle["apps"]["flow"]["inputs"] == {"lang": "Language", "user_": "user"}
+    assert bundle["apps"]["flow"]["inputs"] == {"user_": "user"}
     assert "French for Bob" in company.api.chat(agent="flow", inputs={"user_": "Bob"})["text"]

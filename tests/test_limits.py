@@ -99,7 +99,7 @@ def test_what_was_spent_counts_in_a_new_currency(company, provider):
     company.apply(settings={"currency": {"value": "CNY"}, "rates": {"value": {"USD": 7}}})
     until(lambda: status(company.app) == 429)
     company.apply(settings={"rates": {"value": {"USD": 2}}})
-    until(lambda: status(company.app) == 200)
+    assert status(company.app) == 200
 
 
 def test_a_rate_limit_is_a_bucket_for_each_user(company):

@@ -110,6 +110,9 @@ def test_rich_answers_and_steps_are_accessible_and_load_late(server, chat, provi
     assert 10_000 < sum(len(gzip.compress(script.body())) for script in scripts) < 120_000
     provider.script("chat", RICH)
     provider.once("chat", provider.calls(("sum", {"expression": "6 * 7"})))
+    chat.get_by_role("button", name="Show me").click()
+    expect(chat.get_by_label("Team")).to_be_focused()
+    assert provider.requests == []
     chat.get_by_label("Team").fill("sales")
     chat.get_by_role("button", name="Show me").click()
     for part in ("math msup", ".hljs-keyword", "img[alt=Chart]", "table"):

@@ -45,10 +45,11 @@ async def ask(ref: str, question: schemas.Question) -> Execution:
         ref, question.message, question.conversation, question.parent, question.attachments, question.replaces
     )
     chosen = {} if question.knowledge is None else {"knowledge": question.knowledge}
+    execution = await lifecycle.start(frozen, {"message": question.message, "inputs": question.inputs, **chosen}, turn)
     if question.replaces and not turn.escalated:  # or what it asked for could be approved as well
         for paused in await db.read(conversations.paused_from, turn.conversation, question.replaces):
             await lifecycle.cancel(paused)
-    return await lifecycle.start(frozen, {"message": question.message, "inputs": question.inputs, **chosen}, turn)
+    return execution
 
 
 async def reply(execution: Execution, stream: bool) -> HttpResponseBase:

@@ -49,11 +49,16 @@ class Pot:
             raise Failure(message, "budget", 429, retry_after=(self.until - timezone.now()).total_seconds())
 
 
+def _money() -> int:
+    """Names the currency and rates. Each has its own tally, so calls in flight settle where they began."""
+    return zlib.crc32(repr((preferences().currency, preferences().rates)).encode())
+
+
 def pots(budget: Budget, owner: str = "") -> list[Pot]:
     until = period(budget.period)[1]
     limits = {"tokens": budget.tokens, "cost": None if budget.cost is None else int(budget.cost * UNIT)}
     name = (budget.pk or budget.key, budget.scope(), budget.period, until, owner if budget.each_user else None)
-    units = {"tokens": "tokens", "cost": preferences().currency}
+    units = {"tokens": "tokens", "cost": _money()}
     return [
         Pot(budget, by, Tally.named(units[by], name), limit, until) for by, limit in limits.items() if limit is not None
     ]
@@ -71,15 +76,15 @@ def spent(budget: Budget) -> dict[str, Counter[str]]:
     return totals
 
 
-def catch_up(budget: Budget, lower: bool = False) -> None:
-    """A new or changed budget counts from the start of its period. Only to `lower` it drops what is reserved."""
+def catch_up(budget: Budget) -> None:
+    """A new or changed budget counts from the start of its period."""
     rows = [
         Tally(id=pot.id, count=total[pot.measure], expires_at=pot.until)
         for owner, total in spent(budget).items()
         for pot in pots(budget, owner)
     ]
     known = dict(Tally.objects.filter(expires_at=period(budget.period)[1]).values_list("pk", "count"))
-    db.upsert(Tally, [vars(row) for row in rows if lower or row.count > known.get(row.pk, -1)])
+    db.upsert(Tally, [vars(row) for row in rows if row.count > known.get(row.pk, -1)])
 
 
 def progress(budget: Budget) -> tuple[float, str]:
@@ -95,10 +100,9 @@ def convert() -> None:
     """After the currency or a rate has changed, what was spent counts at the new rates."""
     for budget in Budget.unscoped.exclude(cost=None).select_related("tenant"):
         with acting_as(budget.tenant.system()):
-            money = zlib.crc32(repr((preferences().currency, preferences().rates)).encode())
-            mark = Tally(id=Tally.named("converted", budget.pk), count=money, expires_at=period(budget.period)[1])
-            if (before := Tally.objects.filter(pk=mark.pk).values_list("count", flat=True).first()) != money:
-                catch_up(budget, lower=before is not None)
+            mark = Tally(id=Tally.named("converted", budget.pk), count=_money(), expires_at=period(budget.period)[1])
+            if not Tally.objects.filter(pk=mark.pk, count=mark.count).exists():
+                catch_up(budget)
                 db.upsert(Tally, [vars(mark)])
 
 

@@ -111,7 +111,7 @@ def line_to(last: Any, turns: int) -> list[tuple[str, str, str]]:
 
 
 def history(last: str, turns: int | None) -> list[ChatMessage]:
-    """The turns that end at an answer, less those that stopped with no text. A person's reply answers all before it."""
+    """The turns that end at an answer, less those that stopped with no text. A person's reply answers the last."""
     rows = line_to(last, turns or MAX_TURNS)
     line: list[Any] = [ChatMessage(role, text, {"message": pk}) for pk, role, text in rows]
     silent = [pk for pk, _, text in rows[1::2] if not text]

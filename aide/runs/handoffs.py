@@ -80,6 +80,7 @@ def reply(pk: UUID, text: str) -> None:
         target=talk.target,
         owner=talk.owner,
         conversation=talk,
+        input={"attachments": talk.files},
         status="succeeded",
         text=text,
         outputs={"person": name},

@@ -163,6 +163,7 @@ setInterval(async () => {
   const through = (!escalated && last) || undefined;
   const found = (escalated || unsettled.size > 0) && id && !live && (await read(id, through));
   if (!found || live || id !== conversation) return;
+  for (const run of unsettled.keys()) if (!found.messages.some((each) => each.id === run)) unsettled.delete(run);
   const moved = found.messages.some(({ run }) => run && (unsettled.get(run.id) ?? run.status) !== run.status);
   if (moved || escalated !== found.escalated || found.messages.at(-1)?.id !== last) open(id, through);
 }, 2000);
@@ -174,9 +175,9 @@ function open(id: string | null, through?: string): Promise<unknown> {
     escalated = document.body.classList.toggle("escalated", found?.escalated ?? false);
     unsettled.clear();
     setLive(null);
+    if (!id || id !== conversation || (through && through !== last)) extras.fill(thread.at(-1)?.inputs);
     remember(id);
     last = thread.at(-1)?.id ?? null;
-    extras.fill(thread.at(-1)?.inputs);
     messages.replaceChildren();
     draw(thread, thread.length);
     scroller.scrollTop = scroller.scrollHeight;
@@ -188,27 +189,36 @@ function open(id: string | null, through?: string): Promise<unknown> {
 
 function visit(id: string | null): void {
   document.body.classList.remove("listing");
+  queued.length = 0;
   open(id).then(() => box.focus());
 }
 
 async function askNext(): Promise<void> {
   await opening.catch(() => {});
   const text = live ? undefined : queued.shift();
-  if (text) ask(text, { parent: last }, { files: [...extras.attached.values()] });
+  if (!text) return;
+  const draft = box.value;
+  box.value = text;
+  if (composer.reportValidity() && submit()) box.value = draft;
 }
 
 function say(text: string): void {
-  queued.push(text);
+  if (text.trim()) queued.push(text);
   askNext();
+}
+
+function submit(): boolean {
+  const text = box.value.trim();
+  if (live || !text || extras.uploading) return false;
+  box.value = "";
+  ask(text, { parent: last }, { files: [...extras.attached.values()] });
+  return true;
 }
 
 composer.addEventListener("submit", async (event) => {
   event.preventDefault();
   await opening.catch(() => {});
-  const text = box.value.trim();
-  if (live || !text || extras.uploading) return;
-  box.value = "";
-  ask(text, { parent: last }, { files: [...extras.attached.values()] });
+  submit();
 });
 sendOnEnter(box);
 byId("stop").onclick = () => live?.stop();

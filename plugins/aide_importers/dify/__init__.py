@@ -35,7 +35,10 @@ class Dify(Importer):
         for feature in FEATURES:
             if (value := settings.get(feature)) and (not isinstance(value, dict) or value.get("enabled")):
                 conversion.notes.append(f"app: its {feature.replace('_', ' ')} setting was left out.")
-        asked = {_variable(name): row.get("label") or name for name, row in _form(settings).items()}
+        form = {_variable(name): row for name, row in _form(settings).items()}
+        asked = {name: row.get("label") or row["variable"] for name, row in form.items() if row.get("required")}
+        if optional := sorted(form.keys() - asked):
+            conversion.notes.append(f"app: the chat page does not ask for its optional inputs: {', '.join(optional)}.")
         bundle = {
             "knowledge": conversion.bases,
             f"{kind}s": {key: about | made},
