@@ -1,7 +1,8 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 PORT ?= 8000
 BIN := .venv/bin
-COMPILE := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
+COMPILE := uv pip compile --quiet --universal --python-version $(VERSION) --generate-hashes --no-header --no-annotate
 
 .PHONY: run test suite lint lock
 
@@ -27,7 +28,7 @@ lock:
 	$(COMPILE) pyproject.toml --all-extras --group dev -c requirements/base.txt -o requirements/dev.txt
 
 $(BIN)/python:
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'
+	@$(PYTHON) -V | grep -qF ' $(VERSION).' || { echo 'Python $(VERSION) is needed: make PYTHON=...'; exit 1; }
 	$(PYTHON) -m venv .venv
 
 .venv/base .venv/dev: .venv/%: requirements/%.txt pyproject.toml | $(BIN)/python

@@ -1,12 +1,12 @@
 # One image for containers and Lambda. From the repository's root: docker build -f infra/Dockerfile -t fusion-aide .
-FROM node:22-slim AS front
+FROM node:26-slim AS front
 WORKDIR /src
 COPY .npmrc package.json package-lock.json tsconfig.json ./
 RUN npm ci --no-audit --no-fund
 COPY static static
 RUN npm run build
 
-FROM python:3.11-slim AS base
+FROM python:3.14-slim AS base
 ENV PATH=/opt/aide/bin:$PATH PYTHONUNBUFFERED=1
 
 FROM base AS build

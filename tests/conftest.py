@@ -151,7 +151,7 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    context, crashes = browser.new_context(), []
+    context, crashes = browser.new_context(viewport={"width": 1440, "height": 900}), []
     context.set_default_timeout(20_000)
     opened = context.new_page()
     opened.on("pageerror", lambda error: crashes.append(error.stack))

@@ -14,7 +14,7 @@ CHAT, CONVERSATIONS = "/api/app-runtime/chat", "/api/app-runtime/conversations"
 
 
 def signed(sub, secret=SECRET, seconds=600, **claims):
-    return jwt.encode({"sub": sub, "exp": time.time() + seconds, **claims}, secret)
+    return jwt.encode({"sub": sub, "exp": time.time() + seconds, **claims}, jwt.Key.from_secret(secret))
 
 
 def visitor(public, identity=None):
@@ -128,7 +128,11 @@ def test_a_signed_identity_governs_documents_also_after_a_pause(company, provide
     assert (run["status"], run["citations"][0]["text"]) == ("succeeded", "salaries")
     assert provider.requests[-1]["messages"][0]["content"].startswith("For HR.")
     assert {step["output"] for step in named.ok("GET", f"/api/run/{run['id']}/steps")["results"]} == {None}
-    for forged in (signed("7", "x" * 40), signed("7", seconds=-5), jwt.encode({"sub": "7"}, SECRET)):
+    for forged in (
+        signed("7", "x" * 40),
+        signed("7", seconds=-5),
+        jwt.encode({"sub": "7"}, jwt.Key.from_secret(SECRET)),
+    ):
         assert public.post("/api/app-runtime/visitor", json={"identity": forged}).status_code == 401
     assert company.member("builder").patch("/api/app/bot/", json={"identity_secret": "b" * 40}).status_code in (
         400,

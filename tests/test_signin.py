@@ -236,7 +236,7 @@ class Oidc:
             assert request.form["redirect_uri"] == asked["redirect_uri"]
             claims = {"iss": self.url, "aud": "aide", "sub": asked["sub"], "nonce": asked["nonce"]}
             claims |= {"exp": time.time() + 600, **self.forged}
-            signed = jwt.encode(claims, claims.pop("key", self.key), "RS256", {"kid": "k"})
+            signed = jwt.encode(claims, jwt.Key.load(claims.pop("key", self.key), "RS256"), headers={"kid": "k"})
             return {"access_token": asked["sub"], "id_token": signed}
 
     def set_up(self, company, **fields):

@@ -18,7 +18,7 @@ def holds(now, then):
     """A later version may add fields."""
     if isinstance(then, dict):
         return all(name in now and holds(now[name], value) for name, value in then.items())
-    return len(now) == len(then) and all(map(holds, now, then)) if isinstance(then, list) else now == then
+    return len(now) == len(then) and all(map(holds, now, then, strict=True)) if isinstance(then, list) else now == then
 
 
 def test_its_bundle_applies(release, company):

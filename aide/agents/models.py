@@ -1,5 +1,6 @@
 from itertools import chain
 from typing import Any
+from uuid import uuid7
 
 import pydantic
 from django.core.exceptions import ValidationError
@@ -8,7 +9,6 @@ from django.db import models
 from django.utils import timezone
 
 from aide import registry
-from aide.core import db
 from aide.core.fields import KeysField, OrderedJson, PairsField
 from aide.core.models import Definition, Role, Snapshot, TenantModel, User, category_field
 from aide.core.models.plugged import named_by, setting_errors
@@ -42,7 +42,7 @@ class Prompt(Definition):
     class Meta(Definition.Meta):
         verbose_name = "prompt template"
 
-    def ancestors(self) -> list["Prompt"]:
+    def ancestors(self) -> list[Prompt]:
         return [self.parent, *self.parent.ancestors()] if self.parent else []
 
     def clean(self) -> None:
@@ -258,7 +258,7 @@ class Agent(Definition):
 class Memory(TenantModel):
     """Something learned from an answered turn. It goes with that turn's conversation."""
 
-    id = models.UUIDField(primary_key=True, default=db.new_id)
+    id = models.UUIDField(primary_key=True, default=uuid7)
     owner = models.CharField(max_length=250)
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="+")
     # The turn's answer.

@@ -84,7 +84,7 @@ def chat(request: HttpRequest, key: str) -> HttpResponse:
         (app,) = _apps(key=key)
         if "c" in request.GET:
             conversations.get(app.ref, UUID(request.GET["c"]))
-    except (ValueError, NotFound):
+    except ValueError, NotFound:
         raise Http404 from None
     return page(request, "chat/chat.html", app=app, state=_state(app))
 

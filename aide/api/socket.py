@@ -138,7 +138,7 @@ class ChatSocket(AsyncWebsocketConsumer):
     async def say(self, text: str) -> None:
         try:
             await self.send(text)
-        except (OSError, RuntimeError):
+        except OSError, RuntimeError:
             raise asyncio.CancelledError from None  # the client has gone, and its run goes on
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:

@@ -156,7 +156,6 @@ TEMPLATES = [
 LANGUAGE_CODE, LANGUAGES = "en", [("en", "English"), ("zh-hans", "简体中文")]
 LOCALE_PATHS = [ASSETS / "static/dist/locale"]
 TIME_ZONE = "UTC"
-DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 DATABASES: dict[str, Any] = {
     "default": {
@@ -231,10 +230,10 @@ CELERY_BEAT_SCHEDULE = {"tick": {"task": "aide.tick", "schedule": LEASE_SECONDS 
 
 SMTP_URL, DEFAULT_FROM_EMAIL = env("SMTP_URL"), env("MAIL_FROM", "aide@localhost")
 _smtp = urlsplit(SMTP_URL)
-EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = unquote(_smtp.username or ""), unquote(_smtp.password or "")
-EMAIL_USE_SSL, EMAIL_USE_TLS = _smtp.scheme == "smtps", _smtp.scheme != "smtps" and bool(EMAIL_HOST_USER)
-EMAIL_HOST, EMAIL_PORT = _smtp.hostname, _smtp.port or (465 if EMAIL_USE_SSL else 587 if EMAIL_USE_TLS else 25)
-EMAIL_TIMEOUT = 15
+_mailer = {"host": _smtp.hostname or "", "port": _smtp.port, "timeout": 15}
+_mailer |= {"username": unquote(_smtp.username or ""), "password": unquote(_smtp.password or "")}
+_mailer |= {"use_ssl": True} if _smtp.scheme == "smtps" else {"use_tls": bool(_smtp.username)}
+MAILERS = {"default": {"OPTIONS": _mailer}}
 
 AUTH_USER_MODEL = "core.User"
 SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "aide_session", "aide_csrf"

@@ -21,7 +21,6 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 from unfold import widgets
 from unfold.admin import ModelAdmin, TabularInline
-from unfold.mixins import DatasetModelAdminMixin
 
 from aide.console import language
 from aide.console.forms import Lines, Pairs, PrettyJson, Text, Values, password, textarea
@@ -31,9 +30,6 @@ from aide.core.fields import KeysField, PairsField
 from aide.core.models import AuditEntry, Definition
 from aide.core.secrets import SecretField
 from aide.sdk import Failure
-
-# Unfold's own "datasets", which we do not use, would take over any form with a field of that name.
-del DatasetModelAdminMixin.changeform_view
 
 STATUS_COLOURS = {
     **dict.fromkeys(("succeeded", "ready", "healthy"), "success"),
@@ -135,7 +131,7 @@ def pressed(address: str, text: str) -> str:
 
 
 class Inline(Guarded, TabularInline):
-    extra, hide_title = 0, True
+    extra, show_title = 0, False
 
     def formfield_for_dbfield(self, db_field: models.Field, request: HttpRequest, **kwargs: Any) -> Any:
         field = super().formfield_for_dbfield(db_field, request, **kwargs)
@@ -201,9 +197,9 @@ class Admin(Guarded, ModelAdmin):
     def response_post_save_add(self, request: HttpRequest, obj: Any) -> Any:
         return redirect(page) if (page := self.after_adding(obj)) else super().response_post_save_add(request, obj)
 
-    def response_action(self, request: HttpRequest, queryset: Any) -> Any:
-        writes = request.POST.get("action") not in self.reviews
-        return super().response_action(request, permitted("change", queryset) if writes else queryset)
+    def response_action(self, request: HttpRequest, queryset: Any, **options: Any) -> Any:
+        writes = set(request.POST.getlist("action")) - set(self.reviews)
+        return super().response_action(request, permitted("change", queryset) if writes else queryset, **options)
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         """Of what can be bound, it offers only what the person may use, and what is bound already."""

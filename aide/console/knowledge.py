@@ -86,6 +86,8 @@ class Bases(DefinitionAdmin):
         notices = [*Progress.objects.filter(index__in=indexes).exclude(problem="").values_list("problem", flat=True)]
         if False in [building.ready(index, base) for index in indexes]:
             notices.append(_("The graph is still being built."))
+        if not base.documents.exists():
+            notices.append(_("The graph is empty until this knowledge base has documents."))
         shown = {"models": models, "model": model, "cost": model and extracting.cost(base, model), "notices": notices}
         return self.page(request, "graph", _("Graph"), original=base, may_change=self.may("change", base), **shown)
 

@@ -5,12 +5,11 @@ while it authenticates, so what was cached under that generation is current, in 
 """
 
 from collections.abc import Callable, Hashable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from aide.core import db
 from aide.core.access import current
 
-T = TypeVar("T")
 _tenants: dict[int, tuple[str, dict[Hashable, Any]]] = {}
 
 
@@ -22,7 +21,7 @@ def _entries() -> dict[Hashable, Any]:
     return found[1]
 
 
-class per_generation(Generic[T]):
+class per_generation[T]:
     """Caches a function that reads only the acting tenant's definitions. Errors are not cached."""
 
     def __init__(self, fn: Callable[..., T]) -> None:

@@ -4,21 +4,18 @@ import asyncio
 import contextvars
 import hashlib
 import itertools
-import os
 import re
 import select
-import time
 import uuid
 from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from functools import cache, lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import orjson
 from django.db import Error, InterfaceError, OperationalError, connections, models, transaction
 
-T = TypeVar("T")
 MAX_PARAMETERS = 30_000  # SQLite allows 32,766 in a statement
 MAX_PREPARED = 500  # parameters; PostgreSQL keeps each plan in every connection
 _readers = ThreadPoolExecutor(4, "db-read")
@@ -26,15 +23,8 @@ _views = ThreadPoolExecutor(4, "db-view")
 _writer = ThreadPoolExecutor(1, "db-write")
 
 
-def new_id() -> uuid.UUID:
-    """A version 7 UUID: ordered by time, so that new rows land at the end of their index."""
-    milliseconds, rest = divmod(time.time_ns(), 1_000_000)
-    fraction, noise = rest * 4096 // 1_000_000, int.from_bytes(os.urandom(8)) >> 2
-    return uuid.UUID(int=milliseconds << 80 | 7 << 76 | fraction << 64 | 2 << 62 | noise)
-
-
 def first_id(at: datetime) -> uuid.UUID:
-    """The least that a row made at that time or later can have."""
+    """The least that a row made at that time or later can have, since ids are version 7 UUIDs."""
     return uuid.UUID(int=int(at.timestamp() * 1000) << 80)
 
 
@@ -52,7 +42,7 @@ def _hung_up(link: Any) -> bool:
     return bool(poll.poll(0))
 
 
-def _reconnecting(fn: Callable[..., T], *args: Any) -> T:
+def _reconnecting[T](fn: Callable[..., T], *args: Any) -> T:
     """These threads keep their connections. The check comes first, since `fn` may catch its own errors."""
     connection = connections["default"]
     if connection.vendor == "postgresql" and connection.connection is not None and _hung_up(connection.connection):
@@ -66,20 +56,20 @@ def _reconnecting(fn: Callable[..., T], *args: Any) -> T:
         return fn(*args)
 
 
-def _submit(pool: ThreadPoolExecutor, fn: Callable[..., T], *args: Any) -> asyncio.Future[T]:
+def _submit[T](pool: ThreadPoolExecutor, fn: Callable[..., T], *args: Any) -> asyncio.Future[T]:
     return asyncio.get_running_loop().run_in_executor(pool, contextvars.copy_context().run, _reconnecting, fn, *args)
 
 
-def read(fn: Callable[..., T], *args: Any) -> asyncio.Future[T]:
+def read[T](fn: Callable[..., T], *args: Any) -> asyncio.Future[T]:
     return _submit(_readers, fn, *args)
 
 
-def write(fn: Callable[..., T], *args: Any) -> asyncio.Future[T]:
+def write[T](fn: Callable[..., T], *args: Any) -> asyncio.Future[T]:
     """Runs `fn` in a transaction on the process's one writer thread."""
     return _submit(_writer, transaction.atomic(fn), *args)
 
 
-def view(fn: Callable[..., T], *args: Any) -> asyncio.Future[T]:
+def view[T](fn: Callable[..., T], *args: Any) -> asyncio.Future[T]:
     """For work that may be long, and so must not hold up the runs' reads."""
     return _submit(_views, fn, *args)
 

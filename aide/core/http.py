@@ -134,7 +134,7 @@ class Client:
             host = address.host or host
             try:
                 response = await self._send(method, address, options)
-            except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError):
+            except aiohttp.ServerDisconnectedError, aiohttp.ClientOSError:
                 if not idempotent:
                     raise
                 response = await self._send(method, address, options)
@@ -149,7 +149,7 @@ class Client:
     async def resolve(self, host: str) -> str:
         try:
             found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
-        except (OSError, UnicodeError):
+        except OSError, UnicodeError:
             raise Failure(f"{host} cannot be reached: its name is not known.", "unreachable", 502) from None
         for *_, address in sorted(found):  # IPv4 first
             if self.trusted or host in settings.ALLOWED_NETWORKS or is_allowed(str(address[0])):

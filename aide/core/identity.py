@@ -15,10 +15,10 @@ SECONDS = 120
 @cache
 def _key() -> Any:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+    from jwt import Key
 
-    return Ed25519PrivateKey.from_private_bytes(
-        salted_hmac("aide.identity", "", settings.SECRET_KEY, algorithm="sha256").digest()
-    )
+    seed = salted_hmac("aide.identity", "", settings.SECRET_KEY, algorithm="sha256").digest()
+    return Key.load(Ed25519PrivateKey.from_private_bytes(seed), "EdDSA")
 
 
 def public_keys() -> dict[str, Any]:
@@ -26,7 +26,12 @@ def public_keys() -> dict[str, Any]:
 
     return {
         "keys": [
-            {**OKPAlgorithm.to_jwk(_key().public_key(), as_dict=True), "kid": "aide", "alg": "EdDSA", "use": "sig"}
+            {
+                **OKPAlgorithm.to_jwk(_key().prepared.public_key(), as_dict=True),
+                "kid": "aide",
+                "alg": "EdDSA",
+                "use": "sig",
+            }
         ]
     }
 
@@ -43,4 +48,4 @@ def signed(audience: str) -> str:
         "sub": actor.owner,
         "tenant": actor.tenant_id,
     }
-    return jwt.encode(claims | {"username": actor.profile.get("username")}, _key(), "EdDSA", {"kid": "aide"})
+    return jwt.encode(claims | {"username": actor.profile.get("username")}, _key(), headers={"kid": "aide"})

@@ -4,11 +4,10 @@ import asyncio
 import contextvars
 import threading
 from collections.abc import Coroutine
-from typing import Any, TypeVar
+from typing import Any
 
 import uvloop
 
-T = TypeVar("T")
 _home: asyncio.AbstractEventLoop | None = None
 _lock = threading.Lock()
 _tasks: set[asyncio.Task] = set()
@@ -28,12 +27,12 @@ def home() -> asyncio.AbstractEventLoop:
         return _home
 
 
-def wait(coroutine: Coroutine[Any, Any, T]) -> T:
+def wait[T](coroutine: Coroutine[Any, Any, T]) -> T:
     """Runs a coroutine for a synchronous caller, as the same actor."""
     return asyncio.run_coroutine_threadsafe(coroutine, home()).result()
 
 
-def spawn(coroutine: Coroutine[Any, Any, T], context: contextvars.Context | None = None) -> asyncio.Task[T]:
+def spawn[T](coroutine: Coroutine[Any, Any, T], context: contextvars.Context | None = None) -> asyncio.Task[T]:
     """Starts a task that outlives its caller. The loop itself holds tasks only weakly."""
     task = asyncio.create_task(coroutine, context=context)
     _tasks.add(task)

@@ -25,7 +25,7 @@ def _mended(code: str) -> str:
     escapes = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\\\"}
     try:
         tree = ast.parse(code) if "sub" in code else None
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, RecursionError, MemoryError:
         return code
     for call in ast.walk(tree) if tree else ():
         owner, _, name = ast.unparse(call.func).rpartition(".") if isinstance(call, ast.Call) else ("", "", "")

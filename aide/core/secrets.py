@@ -37,7 +37,7 @@ class Secret:
     stored: str = ""
 
     @classmethod
-    def seal(cls, text: str) -> "Secret":
+    def seal(cls, text: str) -> Secret:
         if text.startswith(ENVIRONMENT) and not current().superuser:
             raise ValidationError("Only a superuser may name an environment variable.")
         if not text or text.startswith(ENVIRONMENT):
@@ -56,7 +56,7 @@ class Secret:
             message = f"{what} was saved under another AIDE_SECRET_KEY. Enter it again."
             raise Failure(message, "secret_missing", 503) from None
 
-    def renewed(self, whose: str) -> "Secret":
+    def renewed(self, whose: str) -> Secret:
         """Under the present key."""
         named = self.stored.startswith(ENVIRONMENT)
         return self if named else Secret(cipher().encrypt(self.reveal(f"A secret of {whose}").encode()).decode())

@@ -41,7 +41,7 @@ def terms(text: str) -> np.ndarray:
     words = WORDS.findall(text)
     counts = Counter([_word(word) for word in words if word not in STOP_WORDS])
     for run in RUNS.findall(text):
-        counts.update([xxh3_64_intdigest(gram.encode()) for gram in (*run, *map(add, run, run[1:]))])
+        counts.update([xxh3_64_intdigest(gram.encode()) for gram in (*run, *map(add, run, run[1:], strict=False))])
     return np.array([(term, min(count, 65535)) for term, count in counts.items()], TERM)
 
 

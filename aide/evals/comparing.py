@@ -22,7 +22,7 @@ def baseline(run: Run, chosen: Any = None) -> Run | None:
     try:
         if chosen:
             return finished.get(pk=UUID(str(chosen)))
-    except (Run.DoesNotExist, ValueError):
+    except Run.DoesNotExist, ValueError:
         raise NotFound("A finished run of this experiment with that id") from None
     earlier = finished.filter(pk__lt=run.pk)
     return next((each for each in earlier.iterator(10) if each.outputs["passed"]), None) or earlier.first()

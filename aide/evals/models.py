@@ -28,7 +28,7 @@ class Sample(TenantModel):
     owner = models.CharField(max_length=250, blank=True, db_index=True)
 
     @classmethod
-    def of(cls, given: Any, owner: str = "") -> "Sample":
+    def of(cls, given: Any, owner: str = "") -> Sample:
         try:
             content = sdk.Sample.model_validate(given).model_dump(exclude_defaults=True)
         except pydantic.ValidationError as error:

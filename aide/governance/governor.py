@@ -56,7 +56,7 @@ class Governor:
             )
 
     @classmethod
-    async def of(cls, run: Run) -> "Governor":
+    async def of(cls, run: Run) -> Governor:
         return cls(run, await rules.get())
 
     async def admit(self) -> None:

@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
+from uuid import uuid7
 
 import orjson
 from django.apps import apps
@@ -76,7 +77,7 @@ def erase(owner: str = "") -> None:
         files.discard(file)
     with transaction.atomic():
         for total in DailyUsage.objects.filter(owner=owner):
-            DailyUsage.objects.filter(pk=total.pk).update(id=db.new_id(), owner="")  # its id is a hash of its owner
+            DailyUsage.objects.filter(pk=total.pk).update(id=uuid7(), owner="")  # its id is a hash of its owner
     for rows in _owned(owner):
         rows.update(owner="") if issubclass(rows.model, Metered) else _delete(rows)
     Pause.objects.filter(assignee=owner, values__isnull=False, run__ended_at__isnull=False).update(values={})

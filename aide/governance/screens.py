@@ -68,7 +68,7 @@ class Screen:
     def replaced(self, value: Any) -> Any:
         return self.checked(value, "")
 
-    def stream(self) -> "Stream":
+    def stream(self) -> Stream:
         return Stream(self)
 
 

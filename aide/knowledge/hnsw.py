@@ -62,9 +62,7 @@ def drop_unused() -> None:
                 connection.cursor().execute(f"DROP INDEX CONCURRENTLY IF EXISTS {name}")
 
 
-def nearest(
-    index: Index, vector: "np.ndarray", depth: int, allowed: "np.ndarray", total: int
-) -> list[tuple[int, float]]:
+def nearest(index: Index, vector: np.ndarray, depth: int, allowed: np.ndarray, total: int) -> list[tuple[int, float]]:
     """The best among the `allowed` chunks. Where the graph finds too few of those, the search is exact."""
     import numpy as np
 

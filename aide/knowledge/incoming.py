@@ -40,7 +40,7 @@ def add(dataset: Dataset, name: str, upload: str, **fields: Any) -> Document:
     try:
         with default_storage.open(sent := _signer().unsign(upload, 2 * SECONDS)) as file:
             added = documents.add(dataset, name, file, **fields)
-    except (signing.BadSignature, FileNotFoundError):
+    except signing.BadSignature, FileNotFoundError:
         raise Failure("No file of yours has arrived under this `upload`.", status=422) from None
     default_storage.delete(sent)
     return added

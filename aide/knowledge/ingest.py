@@ -31,7 +31,7 @@ def ingest(upload: QuerySet[Document]) -> None:
             others[argument].dataset = document.dataset
             try:
                 batch.append(_read(others[argument]))
-            except (Failure, OSError):
+            except Failure, OSError:
                 taken.remove(argument)  # its own job reports it
         _store(None, document.dataset, batch, lambda done: upload.update(progress=0.1 + 0.8 * done))
 

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from django.db import connection
@@ -83,10 +83,7 @@ class Vectors(Segment):
         return cls(ids, np.ones(len(ids), bool), np.concatenate([part.matrix[part.alive] for part in parts]))
 
 
-S = TypeVar("S", Postings, Vectors)
-
-
-def _extended(segments: list[S], kind: type[S], rows: Iterable[Any]) -> list[S]:
+def _extended[S: (Postings, Vectors)](segments: list[S], kind: type[S], rows: Iterable[Any]) -> list[S]:
     """Adds the rows. Small segments merge with their like, so a new document never rebuilds a large one."""
     segments, rows = segments.copy(), iter(rows)
     while batch := [row for _, row in zip(range(ROWS_AT_ONCE), rows, strict=False)]:
@@ -97,7 +94,7 @@ def _extended(segments: list[S], kind: type[S], rows: Iterable[Any]) -> list[S]:
     return segments
 
 
-def _pruned(segments: list[S], existing: np.ndarray) -> list[S]:
+def _pruned[S: (Postings, Vectors)](segments: list[S], existing: np.ndarray) -> list[S]:
     marked = [replace(segment, alive=segment.alive & np.isin(segment.ids, existing)) for segment in segments]
     return [s if s.alive.mean() > 0.7 else type(s).merge([s]) for s in marked if s.alive.any()]
 
@@ -112,15 +109,15 @@ class Mirror:
     vectors: list[Vectors] = field(default_factory=list)
     held: bool = False
     # Narrower copies that searches asked for, by what they left out.
-    views: dict[Hashable, "Mirror"] = field(default_factory=dict)
+    views: dict[Hashable, Mirror] = field(default_factory=dict)
 
-    def narrowed(self, key: Hashable, chunks: Callable[[], tuple[Iterable[int], bool]]) -> "Mirror":
+    def narrowed(self, key: Hashable, chunks: Callable[[], tuple[Iterable[int], bool]]) -> Mirror:
         """A copy with only the chunks that `chunks` gives, or with all but those."""
         if (view := self.views.get(key)) is None:
             ids, keep = chunks()
             listed = np.fromiter(ids, np.int64)
 
-            def narrow(segments: list[S]) -> list[S]:
+            def narrow[S: (Postings, Vectors)](segments: list[S]) -> list[S]:
                 return [replace(s, alive=s.alive & np.isin(s.ids, listed, invert=not keep)) for s in segments]
 
             view = replace(self, views={})
@@ -141,7 +138,7 @@ class Mirror:
         asked = np.array(chunks, np.int64)
         return asked[self.ids[np.minimum(np.searchsorted(self.ids, asked), len(self.ids) - 1)] == asked].tolist()
 
-    def caught_up(self, index: Index) -> "Mirror":
+    def caught_up(self, index: Index) -> Mirror:
         chunks = Chunk.objects.filter(index=index, enabled=True).order_by()
         same_space = self.held and self.space == index.space
         postings, vectors = self.postings, self.vectors if same_space else []

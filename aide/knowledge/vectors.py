@@ -34,7 +34,7 @@ Progress = Callable[[float], object]
 @dataclass
 class Embedded:
     model: catalog.Deployment
-    vectors: "np.ndarray"
+    vectors: np.ndarray
 
     @property
     def space(self) -> str:

@@ -72,7 +72,7 @@ def out_of_use(prefix: str = "") -> Q:
     return Q(*((prefix + name, value) for name, value in ways.items()), _connector=Q.OR)
 
 
-def view(index: Index, filters: dict[str, list[str]]) -> "Mirror":
+def view(index: Index, filters: dict[str, list[str]]) -> Mirror:
     """The index as the actor may search it today. Changing a document's settings starts a new generation."""
     from aide.knowledge import mirror
 

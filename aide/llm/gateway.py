@@ -105,7 +105,7 @@ def _assembled(fragments: list[Json]) -> list[ToolCall]:
     return [call | {"id": call["id"] or f"call_{i}"} for i, call in enumerate(calls)]
 
 
-async def embed(model: Deployment, texts: Sequence[str], meter: Meter) -> "np.ndarray":
+async def embed(model: Deployment, texts: Sequence[str], meter: Meter) -> np.ndarray:
     """One unit vector for each text, in order, within the model's limits on a request."""
     import numpy as np
 

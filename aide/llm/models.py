@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any, cast
+from uuid import uuid7
 
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
@@ -8,7 +9,6 @@ from django.db import models
 from django.utils import timezone
 
 from aide import registry
-from aide.core import db
 from aide.core.access import current
 from aide.core.fields import KeysField, OrderedJson
 from aide.core.models import Definition, Part, TenantModel
@@ -235,7 +235,7 @@ class Vector(TenantModel):
 class Metered(TenantModel):
     GUARD = "usage"
 
-    id = models.UUIDField(primary_key=True, default=db.new_id)
+    id = models.UUIDField(primary_key=True, default=uuid7)
     target = models.CharField(max_length=100)
     agent = models.CharField(max_length=64, blank=True)
     owner = models.CharField(max_length=250, blank=True)

@@ -32,7 +32,7 @@ def read(channel: Channel, headers: Mapping[str, str], body: bytes) -> Incoming 
     plugin = channel.plugin()
     try:
         return plugin.receive(headers, body)
-    except (LookupError, TypeError, ValueError, AttributeError):
+    except LookupError, TypeError, ValueError, AttributeError:
         raise Failure(f"The body is not an event that {plugin.label} sends.") from None
 
 

@@ -151,7 +151,7 @@ class App(Definition):
             self.save(update_fields=["published"])
             audit.record("publish", self.ref, number)
 
-    def numbered(self, number: str) -> "Version":
+    def numbered(self, number: str) -> Version:
         if found := self.versions.filter(number=number).first():
             return found
         raise NotFound(f"Version {number}")

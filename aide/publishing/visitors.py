@@ -26,7 +26,7 @@ def _verified(token: AppToken, identity: str) -> Json:
     if not (secret := token.app.identity_secret.reveal("The app's identity secret")):
         raise Failure("This app has no identity_secret to check an identity with.", "unauthorized", 401)
     try:
-        claims = jwt.decode(identity, secret, ["HS256"], {"require": ["sub", "exp"]})
+        claims = jwt.decode(identity, jwt.Key.from_secret(secret), ["HS256"], {"require": ["sub", "exp"]})
     except jwt.InvalidTokenError as error:
         raise Failure(f"The identity was refused: {error}.", "unauthorized", 401) from None
     groups, profile = claims.get("groups", []), {name: claims[name] for name in PROFILE if name in claims}

@@ -2,10 +2,11 @@
 
 import logging
 import re
+from annotationlib import get_annotations
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import entry_points
-from typing import Any, Generic, TypeVar, get_args
+from typing import Any, get_args
 
 import pluggy
 
@@ -14,7 +15,6 @@ from aide.core.access import KINDS
 from aide.sdk import hooks
 from aide.sdk.config import secret_names
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 HOOKS = [name for name in vars(hooks) if name.startswith("aide_")]
 
@@ -57,7 +57,7 @@ def _check(cls: Any, hook: str, taken: dict[str, Any]) -> None:
     (base,) = get_args(get_args(getattr(hooks, hook).__annotations__["return"])[0])
     if base not in getattr(cls, "__mro__", ()):
         raise TypeError(f"Return subclasses of {base.__name__}, not instances or other classes.")
-    declared = (name for each in base.__mro__ for name in vars(each).get("__annotations__", ()))
+    declared = (name for each in base.__mro__ for name in get_annotations(each))
     if lacking := [f"`{name}`" for name in declared if not hasattr(cls, name)]:
         raise TypeError(f"{cls.__name__} needs {' and '.join(lacking)}.")
     if cls.name in taken:
@@ -99,7 +99,7 @@ def failures() -> dict[str, str]:
     return {plugin.name: "; ".join(plugin.problems) for plugin in plugins() if plugin.problems}
 
 
-class Classes(Generic[T]):
+class Classes[T]:
     """What the plugins return from one hook, by name."""
 
     def __init__(self, hook: str, noun: str, *own: Any) -> None:

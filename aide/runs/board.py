@@ -34,7 +34,7 @@ def queue_of(target: str) -> str:
     return "eval" if target.startswith("experiment/") else "board"
 
 
-async def post(ctx: "RunContext", tasks: Sequence[Task], capacity: int) -> list[Json]:
+async def post(ctx: RunContext, tasks: Sequence[Task], capacity: int) -> list[Json]:
     execution, run = ctx._execution, ctx._execution.run
     around = {"root": str(run.input.get("root", run.pk)), "bound": ctx._bound, "shared": ctx.shared}
     posted = Run.objects.filter(parent=run.pk, trigger__startswith=ctx._parent.hex).order_by("trigger")

@@ -104,7 +104,7 @@ class ModelCalls(Hooked):
                     await self._execution.journal.flush()  # which gives back what the attempt reserved
         raise catalog.missing("chat", first.key)
 
-    async def embed(self, model: catalog.Deployment, texts: Sequence[str]) -> "np.ndarray":
+    async def embed(self, model: catalog.Deployment, texts: Sequence[str]) -> np.ndarray:
         """Vectors are never stored in a span, so a resumed run asks for them again."""
         vectors = []
 
@@ -115,7 +115,7 @@ class ModelCalls(Hooked):
         await self._span("embedding", model.name, {"texts": len(texts)}, body, "idempotent", checkpoint=False)
         return vectors[0]
 
-    async def vectors(self, texts: Sequence[str], keep: bool = False) -> "np.ndarray | None":
+    async def vectors(self, texts: Sequence[str], keep: bool = False) -> np.ndarray | None:
         if (model := await catalog.afind("embedding", None)) is None:
             return None
         if not keep:

@@ -23,7 +23,7 @@ from aide.sdk import Citation, Failure, Json, Passage
 POLL_SECONDS = 0.25
 HEARTBEAT_SECONDS = 10
 log = logging.getLogger(__name__)
-live: dict[UUID, "Execution"] = {}
+live: dict[UUID, Execution] = {}
 
 
 class Paused(BaseException):

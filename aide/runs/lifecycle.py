@@ -4,8 +4,8 @@ import asyncio
 import hmac
 import time
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
-from uuid import UUID
+from typing import Any
+from uuid import UUID, uuid7
 
 from django.conf import settings
 from django.db import transaction
@@ -22,8 +22,6 @@ from aide.runs.execution import POLL_SECONDS, Execution, live
 from aide.runs.journal import Lost
 from aide.runs.models import Message, Pause, Run, RunTotal, Span
 from aide.sdk import Failure, Json, NotFound
-
-T = TypeVar("T")
 
 
 def _new(target: str, input: Json, **fields: Any) -> Run:
@@ -81,7 +79,7 @@ async def replay(old: Run, step: UUID) -> Execution:
     run = _new(old.target, sealing.restored(old).input, snapshot_id=old.snapshot_id, history=old.history)
     before = [s for s in spans if s.ended_at and s.ended_at <= chosen.started_at and s.status != "running"]
     kept = [s for s in spans if (s in before and s.kind != "pause") or f"{chosen.path}/".startswith(f"{s.path}/")]
-    ids = {span.pk: db.new_id() for span in kept}
+    ids = {span.pk: uuid7() for span in kept}
     for span in kept:
         span.status = span.status if span in before else "paused"
         span.pk, span.run_id, span.parent = ids[span.pk], run.pk, ids.get(span.parent)  # type: ignore[arg-type]
@@ -113,7 +111,7 @@ def _launch(execution: Execution) -> None:
         execution.launch(lambda: ctx.call(run.target, run.input))
 
 
-async def perform(target: str, input: Json, fn: Callable[[RunContext], Awaitable[T]], **fields: Any) -> T:
+async def perform[T](target: str, input: Json, fn: Callable[[RunContext], Awaitable[T]], **fields: Any) -> T:
     """Does the platform's own work as a run, so that its model calls are traced and metered like any other."""
     execution, results = await _begin(_new(target, input, **fields), {}), []
     if "conversation_id" not in fields:  # which was counted already

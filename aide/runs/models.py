@@ -1,5 +1,6 @@
 from decimal import Decimal
 from typing import Any
+from uuid import uuid7
 
 from django.db import models
 from django.utils import timezone
@@ -15,7 +16,7 @@ STATUSES = [(status, status) for status in ("queued", "running", "paused", "succ
 class Record(TenantModel):
     GUARD = "trace"
 
-    id = models.UUIDField(primary_key=True, default=db.new_id, editable=False)
+    id = models.UUIDField(primary_key=True, default=uuid7, editable=False)
 
     class Meta:
         abstract = True

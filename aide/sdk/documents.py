@@ -73,5 +73,5 @@ def decode(data: bytes) -> str:
         found = chardet.detect(sample, include_encodings=usual, no_match_encoding=None)
     try:
         return data.decode(found["encoding"] or "")
-    except (LookupError, UnicodeError):
+    except LookupError, UnicodeError:
         raise Failure("This is not text in any known encoding. Save it as UTF-8.") from None

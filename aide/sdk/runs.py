@@ -108,7 +108,7 @@ class Context(Protocol):
     async def step(
         self,
         name: str,
-        fn: Callable[["Context"], Awaitable[Any]],
+        fn: Callable[[Context], Awaitable[Any]],
         *,
         effect: Effect = "none",
         input: Any = None,
@@ -139,7 +139,7 @@ class Context(Protocol):
     ) -> Reply:
         """Calls a chat model, metered. With `say`, the reply streams into the run's text."""
 
-    async def vectors(self, texts: Sequence[str], keep: bool = False) -> "np.ndarray | None":
+    async def vectors(self, texts: Sequence[str], keep: bool = False) -> np.ndarray | None:
         """By the default embedding model, if there is one. `keep` is for a definition's texts, never a user's."""
 
     async def memories(self, query: str) -> list[Remembered]:

@@ -65,7 +65,7 @@ def json_in(text: str) -> Any:
     for start in [0, *(match.start() for match in re.finditer(r"[{\[]", text))][:20]:
         try:
             value, end = _decoder.raw_decode(text, start)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             if start >= broken_until and re.match(r'[{\[]\s*["{\[]', text[start:]):
                 broken_until = _closing(text, start)
             continue

@@ -47,7 +47,7 @@ class Importer:
     name: ClassVar[str]
     label: ClassVar[str]
 
-    async def convert(self, files: dict[str, bytes], options: dict[str, str], host: "ImportHost") -> Imported:
+    async def convert(self, files: dict[str, bytes], options: dict[str, str], host: ImportHost) -> Imported:
         """`files` is one file, or the contents of a folder or zip, by path."""
         raise NotImplementedError
 

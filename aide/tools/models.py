@@ -86,7 +86,7 @@ class Tool(Policed):
             own = self.plugin().defaults()
         except ValidationError as error:
             raise ValidationError(error.message) from None
-        except (Failure, ValueError):
+        except Failure, ValueError:
             return  # its settings' own errors are reported already
         with suppress(Failure, Tool.DoesNotExist):  # what its old settings filled in goes with them
             for name, value in Tool.objects.get(pk=self.pk).plugin().defaults().items():

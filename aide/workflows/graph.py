@@ -53,7 +53,7 @@ class Step:
     # The variables that it uses, each as a path.
     uses: list[list[str]] = field(default_factory=list)
     upstream: set[str] = field(default_factory=set)
-    body: "Graph | None" = None
+    body: Graph | None = None
 
 
 @dataclass

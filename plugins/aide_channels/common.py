@@ -50,7 +50,7 @@ class Vendor(Channel):
                 status, data = response.status, await response.read()
             try:
                 code, words = self.refusal(answer := dict(from_json(data)))
-            except (ValueError, TypeError):
+            except ValueError, TypeError:
                 code, words = "it is not a JSON object", ""
             if status == 200 and not code:
                 return answer

@@ -57,7 +57,7 @@ class Feishu(Vendor):
         try:
             payload = from_json(decrypt(key, from_json(body)["encrypt"]))
             token = payload.get("header", payload)["token"]
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except ValueError, LookupError, TypeError, AttributeError:
             raise unsigned() from None  # one answer for every cause, which tells nothing about the plain text
         if not same(token, self.config.verification_token.get_secret_value()):
             raise unsigned()

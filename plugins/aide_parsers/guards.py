@@ -20,7 +20,7 @@ def reading(kind: str, data: bytes) -> Iterator[None]:
         if data.startswith(ZIP) and sum(item.file_size for item in ZipFile(BytesIO(data)).infolist()) > MAX_UNPACKED:
             raise Failure(f"The {kind} unpacks to more than {MAX_UNPACKED >> 20} MB, as a zip bomb does.", "too_large")
         yield
-    except (Failure, MemoryError):
+    except Failure, MemoryError:
         raise
     except Exception as error:  # each library has its own errors for a damaged file
         if "password" in str(error).lower():

@@ -127,7 +127,7 @@ class OpenAI(ModelProvider):
                         retry_after=retry_after(response.headers),
                     )
                 yield response
-            except (ValueError, KeyError, TypeError, AttributeError):
+            except ValueError, KeyError, TypeError, AttributeError:
                 message = f"Its answer (HTTP {response.status}) is not in OpenAI's format. Check the base URL."
                 raise Failure(message, "provider_error") from None
 

@@ -17,7 +17,7 @@ READERS = "restrictions.read.restrictions.user,restrictions.read.restrictions.gr
 def _is_open(read: Any) -> bool:
     try:
         return all(read["restrictions"][kind]["results"] == [] for kind in ("user", "group"))
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         return False
 
 

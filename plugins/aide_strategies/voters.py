@@ -10,7 +10,7 @@ from aide.sdk import Context, Json, ask_json, matches, mentions, quoted, record
 Vote = dict[str | None, float]
 # An intent scores the mean of its nearest examples. The threshold turns away this share of the examples themselves.
 NEAREST, TURNED_AWAY = 3, 0.04
-_neighbours: dict[int, "Neighbours"] = {}
+_neighbours: dict[int, Neighbours] = {}
 
 
 def by_rules(intents: Mapping[str, Json], message: str) -> Vote:

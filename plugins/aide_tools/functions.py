@@ -23,7 +23,7 @@ class Time(Function):
     async def call(self, ctx: Context, input: Input) -> Any:
         try:
             now = datetime.now(zoneinfo.ZoneInfo(input.time_zone))
-        except (KeyError, ValueError, OSError):
+        except KeyError, ValueError, OSError:
             raise Failure(f"There is no time zone '{input.time_zone}'.") from None
         return {"time": now.isoformat(timespec="seconds"), "weekday": f"{now:%A}"}
 
@@ -41,7 +41,7 @@ class Calculator(Function):
     async def call(self, ctx: Context, input: Input) -> Any:
         try:
             tree = ast.parse(input.expression.strip().replace("^", "**"), mode="eval")
-        except (SyntaxError, ValueError, RecursionError):
+        except SyntaxError, ValueError, RecursionError:
             tree = None
         if tree is None or not all(isinstance(node, ARITHMETIC) for node in ast.walk(tree.body)):
             raise Failure("This is not an arithmetic expression.")

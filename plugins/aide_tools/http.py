@@ -23,7 +23,7 @@ class Request(sdk.Config):
     body: str = Field("", description="Or any other body.", json_schema_extra=LONG)
 
     @model_validator(mode="after")
-    def one_body(self) -> "Request":
+    def one_body(self) -> Request:
         if (self.json_body is not None) + bool(self.form) + bool(self.body) > 1:
             raise ValueError("Give only one of json, form and body.")
         if re.match(r'(?s)\s*\[?\s*\{\s*".*[:,\[]\s*"[^"]*\{\{', self.body) and not _structure(self.body):

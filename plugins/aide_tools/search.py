@@ -42,7 +42,7 @@ class WebSearch(ToolType):
             raise Failure(f"The service answered HTTP {status}: {text[:300]}", "tool_error", 502, is_transient(status))
         try:
             rows = (answer := orjson.loads(text))["results"][: c.results]
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise Failure(f"Its answer is not in {c.service}'s format.", "tool_error", 502) from None
         if not rows and (silent := answer.get("unresponsive_engines")):
             raise Failure(f"Nothing was found, and these search engines failed: {silent}", "tool_error", 502)

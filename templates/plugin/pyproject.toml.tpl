@@ -7,7 +7,7 @@ name = "aide-$name"
 version = "0.1.0"
 description = "A plugin for Fusion AIDE."
 readme = "README.md"
-requires-python = ">=3.11"
+requires-python = ">=3.14"
 dependencies = ["fusion-aide>=$platform"]
 
 [project.optional-dependencies]

@@ -1,5 +1,4 @@
 import aide.agents.models
-import aide.core.db
 import aide.core.fields
 import aide.core.models.tenants
 import aide.core.schemas
@@ -8,6 +7,7 @@ import aide.llm.models
 import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
+import uuid
 from django.conf import settings
 from django.db import migrations, models
 
@@ -49,7 +49,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name='Memory',
             fields=[
-                ('id', models.UUIDField(default=aide.core.db.new_id, primary_key=True, serialize=False)),
+                ('id', models.UUIDField(default=uuid.uuid7, primary_key=True, serialize=False)),
                 ('owner', models.CharField(max_length=250)),
                 ('source', models.UUIDField(db_index=True)),
                 ('kind', models.CharField(choices=[('summary', 'summary'), ('episode', 'episode'), ('fact', 'fact')], max_length=10)),

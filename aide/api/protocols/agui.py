@@ -1,6 +1,7 @@
 """An app as an AG-UI agent. The client keeps the thread, and sends it with each request."""
 
 from collections.abc import AsyncIterator
+from uuid import uuid7
 
 from ag_ui import core as ui
 from sse_starlette import EventSourceResponse
@@ -10,7 +11,6 @@ from starlette.responses import Response
 from aide.api import schemas
 from aide.api.openai import Completion
 from aide.api.protocols.shared import checked, resume, run_of, unseen
-from aide.core.db import new_id
 from aide.publishing.models import App
 from aide.publishing.runners import runnable
 from aide.runs import conversations, lifecycle, reading
@@ -58,7 +58,7 @@ async def _translated(events: AsyncIterator[Json], body: ui.RunAgentInput) -> As
             message = ""
         if kind.startswith("text."):
             if not message:
-                yield ui.TextMessageStartEvent(message_id=(message := str(new_id())), role="assistant")
+                yield ui.TextMessageStartEvent(message_id=(message := str(uuid7())), role="assistant")
             yield ui.TextMessageContentEvent(message_id=message, delta=event["text"])
         elif kind == "step.started" and event["name"] not in steps.values():  # open steps need distinct names
             yield ui.StepStartedEvent(step_name=steps.setdefault(event["step"], event["name"]))

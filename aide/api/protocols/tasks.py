@@ -2,13 +2,13 @@
 
 from collections.abc import AsyncIterator
 from typing import Any
+from uuid import uuid7
 
 from a2a import types
 from a2a.types import TaskState
 from google.protobuf.json_format import ParseDict
 
 from aide.api.protocols.shared import unseen
-from aide.core.db import new_id
 from aide.runs.feed import Batch
 from aide.sdk import Json
 
@@ -38,7 +38,7 @@ def _status(run: Json) -> types.TaskStatus:
             state = TaskState.TASK_STATE_AUTH_REQUIRED
     elif run["error"]:
         parts = [{"text": run["error"]["message"]}]
-    ids = {"messageId": str(new_id()), "taskId": run["id"], "contextId": run["conversation"]}
+    ids = {"messageId": str(uuid7()), "taskId": run["id"], "contextId": run["conversation"]}
     message = ParseDict({**ids, "role": "ROLE_AGENT", "parts": parts}, types.Message()) if parts else None
     return types.TaskStatus(state=state, message=message)
 

@@ -51,7 +51,7 @@ def _lines(path: Path) -> Iterator[tuple[Json, Any]]:
                 yield (section := line if isinstance(line, dict) else section), line
         if section != END:
             raise EOFError
-    except (gzip.BadGzipFile, zlib.error, EOFError, ValueError):
+    except gzip.BadGzipFile, zlib.error, EOFError, ValueError:
         raise Failure(f"{path} is {'cut short or damaged' if version else 'not a Fusion AIDE backup'}.") from None
 
 

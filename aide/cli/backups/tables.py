@@ -55,14 +55,14 @@ def read(model: Any) -> Iterator[list[Any]]:
     own = fields(model).values()
     wanted = [Cast(field.attname, models.TextField()) if _verbatim(field) else field.attname for field in own]
     for row in models.QuerySet(model).order_by("pk").values_list(*wanted).iterator(ROWS_AT_ONCE):
-        yield list(map(_portable, own, row))
+        yield list(map(_portable, own, row, strict=True))
 
 
 def write(model: Any, columns: list[str], rows: Iterator[list[Any]]) -> None:
     own, quote = [fields(model)[column] for column in columns], connection.ops.quote_name
     table, places = quote(model._meta.db_table), ", ".join(["%s"] * len(own))
     with connection.cursor() as cursor:
-        while batch := [list(map(_stored, own, row)) for row in islice(rows, ROWS_AT_ONCE)]:
+        while batch := [list(map(_stored, own, row, strict=True)) for row in islice(rows, ROWS_AT_ONCE)]:
             cursor.executemany(f"INSERT INTO {table} ({', '.join(map(quote, columns))}) VALUES ({places})", batch)
 
 

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.core.files.base import ContentFile
 from django.core.files.storage import storages
-from django.core.mail import get_connection
+from django.core.mail import mailers
 from django.db import connection
 from django.utils import timezone
 
@@ -141,5 +141,7 @@ def authorities() -> Findings:
 
 def mail() -> Findings:
     if settings.SMTP_URL:
-        with get_connection(timeout=TIMEOUT):
-            yield Finding("ok", f"{settings.EMAIL_HOST} accepts this installation. Nothing was sent.")
+        mailer: Any = mailers.default
+        mailer.timeout = TIMEOUT
+        with mailer:
+            yield Finding("ok", f"{mailer.host} accepts this installation. Nothing was sent.")

@@ -1,4 +1,3 @@
-import aide.core.db
 import aide.core.fields
 import aide.core.models.people
 import aide.core.models.tenants
@@ -6,6 +5,7 @@ import django.contrib.auth.validators
 import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
+import uuid
 from django.conf import settings
 from django.db import migrations, models
 
@@ -211,7 +211,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name='AuditEntry',
             fields=[
-                ('id', models.UUIDField(default=aide.core.db.new_id, primary_key=True, serialize=False)),
+                ('id', models.UUIDField(default=uuid.uuid7, primary_key=True, serialize=False)),
                 ('at', models.DateTimeField(default=django.utils.timezone.now)),
                 ('actor', models.CharField(max_length=250)),
                 ('action', models.CharField(max_length=50)),

@@ -19,7 +19,7 @@ class Category(Definition):
     def __str__(self) -> str:
         return " / ".join(each.name or each.key for each in [*self.ancestors(), self])
 
-    def ancestors(self) -> list["Category"]:
+    def ancestors(self) -> list[Category]:
         return [*self.parent.ancestors(), self.parent] if self.parent else []
 
     def clean(self) -> None:

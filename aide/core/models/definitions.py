@@ -138,7 +138,7 @@ class Definition(Audited):
             found[name].append(key)
         return found
 
-    def references(self) -> list["Definition"]:
+    def references(self) -> list[Definition]:
         """The definitions with revisions that this one's frozen fields name."""
         found: list[Any] = []
         linked = self.linked()
@@ -190,12 +190,12 @@ class Definition(Audited):
         return super().delete(*args, **kwargs)
 
     @staticmethod
-    def kinds() -> dict[str, type["Definition"]]:
+    def kinds() -> dict[str, type[Definition]]:
         """Every kind, each after those that it can refer to."""
         return {model.KIND: model for model in apps.get_models() if issubclass(model, Definition)}
 
     @staticmethod
-    def find(ref: str) -> "Definition":
+    def find(ref: str) -> Definition:
         kind, _, key = ref.partition("/")
         if kind not in Definition.kinds():
             raise Failure(f"'{ref}' is not of the form kind/key, such as agent/helper.")

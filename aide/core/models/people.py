@@ -71,7 +71,7 @@ class Group(Definition):
 
 
 class Users(Scoped["User"], BaseUserManager["User"]):
-    def get_by_natural_key(self, username: str | None) -> "User":
+    def get_by_natural_key(self, username: str | None) -> User:
         return User.unscoped.get(username=username)  # nobody is acting yet at sign-in
 
 

@@ -3,6 +3,7 @@ import math
 import time
 from datetime import datetime, timedelta
 from typing import Any
+from uuid import uuid7
 
 from django.db import connection, models
 from django.utils import timezone
@@ -24,7 +25,7 @@ class AuditEntry(TenantModel):
 
     GUARD = "audit"
 
-    id = models.UUIDField(primary_key=True, default=db.new_id)
+    id = models.UUIDField(primary_key=True, default=uuid7)
     at = models.DateTimeField(default=timezone.now)
     actor = models.CharField(max_length=250)
     action = models.CharField(max_length=50)

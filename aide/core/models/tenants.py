@@ -1,12 +1,10 @@
 import uuid
 from functools import cache
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 from django.db import models
 
 from aide.core.access import Actor, current
-
-M = TypeVar("M", bound=models.Model)
 
 
 def new_generation() -> str:
@@ -48,7 +46,7 @@ def _scoped(model: Any) -> models.QuerySet:
     return models.QuerySet(model).filter(tenant_id=ActingTenant())
 
 
-class Scoped(models.Manager[M]):
+class Scoped[M: models.Model](models.Manager[M]):
     def get_queryset(self) -> models.QuerySet[M]:
         return _scoped(self.model).all()
 

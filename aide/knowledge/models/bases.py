@@ -99,7 +99,7 @@ class Knowledge(Definition):
         self.dataset()
         super().saved()
 
-    def dataset(self, key: str = "") -> "Dataset":
+    def dataset(self, key: str = "") -> Dataset:
         """That one of its datasets, or else its first."""
         found = (self.datasets.filter(key=key) if key else self.datasets.order_by("id")).first()
         if found is None and key:

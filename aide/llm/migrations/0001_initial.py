@@ -1,4 +1,3 @@
-import aide.core.db
 import aide.core.fields
 import aide.core.models.tenants
 import aide.core.secrets
@@ -6,6 +5,7 @@ import aide.llm.models
 import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
+import uuid
 from django.db import migrations, models
 
 
@@ -21,7 +21,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name='DailyUsage',
             fields=[
-                ('id', models.UUIDField(default=aide.core.db.new_id, primary_key=True, serialize=False)),
+                ('id', models.UUIDField(default=uuid.uuid7, primary_key=True, serialize=False)),
                 ('target', models.CharField(max_length=100)),
                 ('agent', models.CharField(blank=True, max_length=64)),
                 ('owner', models.CharField(blank=True, max_length=250)),
@@ -125,7 +125,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name='Usage',
             fields=[
-                ('id', models.UUIDField(default=aide.core.db.new_id, primary_key=True, serialize=False)),
+                ('id', models.UUIDField(default=uuid.uuid7, primary_key=True, serialize=False)),
                 ('target', models.CharField(max_length=100)),
                 ('agent', models.CharField(blank=True, max_length=64)),
                 ('owner', models.CharField(blank=True, max_length=250)),

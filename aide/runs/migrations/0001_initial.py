@@ -1,9 +1,9 @@
-import aide.core.db
 import aide.core.fields
 import aide.core.models.tenants
 import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
+import uuid
 from django.db import migrations, models
 
 
@@ -19,7 +19,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name='Conversation',
             fields=[
-                ('id', models.UUIDField(default=aide.core.db.new_id, editable=False, primary_key=True, serialize=False)),
+                ('id', models.UUIDField(default=uuid.uuid7, editable=False, primary_key=True, serialize=False)),
                 ('target', models.CharField(max_length=100)),
                 ('owner', models.CharField(max_length=250)),
                 ('title', models.CharField(max_length=100)),
@@ -55,7 +55,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name='Message',
             fields=[
-                ('id', models.UUIDField(default=aide.core.db.new_id, editable=False, primary_key=True, serialize=False)),
+                ('id', models.UUIDField(default=uuid.uuid7, editable=False, primary_key=True, serialize=False)),
                 ('parent', models.UUIDField(null=True)),
                 ('role', models.CharField(max_length=20)),
                 ('text', models.TextField(blank=True)),
@@ -72,7 +72,7 @@ class Migration(migrations.Migration):
                 ('holder', models.CharField(blank=True, editable=False, max_length=32)),
                 ('lease_until', models.DateTimeField(editable=False, null=True)),
                 ('attempts', models.PositiveSmallIntegerField(default=0, editable=False)),
-                ('id', models.UUIDField(default=aide.core.db.new_id, editable=False, primary_key=True, serialize=False)),
+                ('id', models.UUIDField(default=uuid.uuid7, editable=False, primary_key=True, serialize=False)),
                 ('target', models.CharField(max_length=100)),
                 ('owner', models.CharField(max_length=250)),
                 ('visitor', aide.core.fields.OrderedJson(null=True)),
@@ -109,7 +109,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name='Pause',
             fields=[
-                ('id', models.UUIDField(default=aide.core.db.new_id, editable=False, primary_key=True, serialize=False)),
+                ('id', models.UUIDField(default=uuid.uuid7, editable=False, primary_key=True, serialize=False)),
                 ('path', models.TextField()),
                 ('kind', models.CharField(max_length=20)),
                 ('prompt', models.TextField()),
@@ -145,7 +145,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name='Attachment',
             fields=[
-                ('id', models.UUIDField(default=aide.core.db.new_id, editable=False, primary_key=True, serialize=False)),
+                ('id', models.UUIDField(default=uuid.uuid7, editable=False, primary_key=True, serialize=False)),
                 ('owner', models.CharField(max_length=250)),
                 ('name', models.CharField(max_length=250)),
                 ('image', models.CharField(blank=True, max_length=20)),
@@ -162,7 +162,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name='RunTotal',
             fields=[
-                ('id', models.UUIDField(default=aide.core.db.new_id, editable=False, primary_key=True, serialize=False)),
+                ('id', models.UUIDField(default=uuid.uuid7, editable=False, primary_key=True, serialize=False)),
                 ('day', models.DateField(db_index=True)),
                 ('target', models.CharField(max_length=100)),
                 ('status', models.CharField(max_length=20)),
@@ -178,7 +178,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name='Span',
             fields=[
-                ('id', models.UUIDField(default=aide.core.db.new_id, editable=False, primary_key=True, serialize=False)),
+                ('id', models.UUIDField(default=uuid.uuid7, editable=False, primary_key=True, serialize=False)),
                 ('parent', models.UUIDField(null=True)),
                 ('path', models.TextField()),
                 ('kind', models.CharField(max_length=20)),

@@ -27,7 +27,7 @@ ASSIGNMENTS["clear"] = (
 class Converter:
     """A method for each kind, named as Dify names it. One that cannot be converted raises `Failure`."""
 
-    whole: "Conversion"
+    whole: Conversion
     id: str
     data: Json
     resolve: text.Resolve

@@ -62,7 +62,7 @@ groups:
 providers:
   fake:
     type: openai
-    base_url: http://127.0.0.1:39641/v1
+    base_url: http://127.0.0.1:42671/v1
     timeout: 60
 models:
   chat:

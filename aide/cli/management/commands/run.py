@@ -36,7 +36,7 @@ class Command(base.Command):
         execution = loop.wait(self.start(options))
         try:
             run = loop.wait(reading.outcome(execution) if options["json"] else self.stream(execution))
-        except (KeyboardInterrupt, BrokenPipeError):
+        except KeyboardInterrupt, BrokenPipeError:
             loop.wait(lifecycle.cancel(execution.run.pk))
             raise
         if options["json"]:
