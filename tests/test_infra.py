@@ -19,7 +19,7 @@ OPTIONS = f"{INGRESS},trustedProxies={{10.0.0.0/8,fd00::/8}},ingress.tlsSecret=t
 
 
 def run(name, *args, status=0):
-    if not (program := shutil.which(name) or shutil.which(name, path=Path(sys.executable).parent)):
+    if not (program := shutil.which(name, path=Path(sys.executable).parent) or shutil.which(name)):
         assert not os.environ.get("CI"), f"CI must have {name}"
         pytest.skip(f"{name} is not on PATH")
     done = subprocess.run([program, *args], capture_output=True, text=True, check=False)

@@ -15,7 +15,7 @@ from django.utils import timezone
 from aide.core import db, mail
 from aide.core.access import acting_as
 from aide.core.models import Tally
-from aide.core.models.preferences import preferences
+from aide.core.models.preferences import Preferences, preferences
 from aide.core.models.records import period
 from aide.governance.models import Budget
 from aide.llm.models import DailyUsage
@@ -49,16 +49,17 @@ class Pot:
             raise Failure(message, "budget", 429, retry_after=(self.until - timezone.now()).total_seconds())
 
 
-def _money() -> int:
+def _money(chosen: Preferences) -> int:
     """Names the currency and rates. Each has its own tally, so calls in flight settle where they began."""
-    return zlib.crc32(repr((preferences().currency, preferences().rates)).encode())
+    return zlib.crc32(repr((chosen.currency, chosen.rates)).encode())
 
 
-def pots(budget: Budget, owner: str = "") -> list[Pot]:
+def pots(budget: Budget, owner: str = "", chosen: Preferences | None = None) -> list[Pot]:
+    """On the event loop, give the settings, since reading them may take a query."""
     until = period(budget.period)[1]
     limits = {"tokens": budget.tokens, "cost": None if budget.cost is None else int(budget.cost * UNIT)}
     name = (budget.pk or budget.key, budget.scope(), budget.period, until, owner if budget.each_user else None)
-    units = {"tokens": "tokens", "cost": _money()}
+    units = {"tokens": "tokens", "cost": _money(chosen or preferences())}
     return [
         Pot(budget, by, Tally.named(units[by], name), limit, until) for by, limit in limits.items() if limit is not None
     ]
@@ -100,7 +101,9 @@ def convert() -> None:
     """After the currency or a rate has changed, what was spent counts at the new rates."""
     for budget in Budget.unscoped.exclude(cost=None).select_related("tenant"):
         with acting_as(budget.tenant.system()):
-            mark = Tally(id=Tally.named("converted", budget.pk), count=_money(), expires_at=period(budget.period)[1])
+            mark = Tally(
+                id=Tally.named("converted", budget.pk), count=_money(preferences()), expires_at=period(budget.period)[1]
+            )
             if not Tally.objects.filter(pk=mark.pk, count=mark.count).exists():
                 catch_up(budget)
                 db.upsert(Tally, [vars(mark)])

@@ -80,7 +80,8 @@ class Governor:
 
     async def reserve(self, model: Deployment, texts: Iterable[str], output: int) -> Callable[[Usage], None]:
         """Gives what to tell of each request that the call then makes."""
-        pots = sorted((pot for each in self.budgets for pot in budgets.pots(each, self.run.owner)), key=lambda p: p.id)
+        pots = [pot for each in self.budgets for pot in budgets.pots(each, self.run.owner, self.preferences)]
+        pots.sort(key=lambda pot: pot.id)
         held = {"tokens": 0, "cost": 0}
         if pots:
             cost, currency = self.converted(*model.cost(used := Tokens(sum(estimate(t) + 4 for t in texts), output)))
