@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 
 from aide import registry
 from aide.agents.models import Skill
-from aide.core import audit, bundles, importing
+from aide.core import audit
 from aide.core.access import acting_as, current, require
 from aide.core.models import Snapshot, Tenant
 from aide.sdk import Failure, as_key
@@ -70,6 +70,8 @@ GONE = "Its folder is gone. Delete it here if that was meant."
 
 @transaction.atomic
 def _load(folder: Path) -> None:
+    from aide.core import bundles, importing  # 20 MB that an idle worker does without
+
     own = Skill.objects.filter(folder=folder.name)
     try:
         imported = importing.convert(registry.importers.get("skill"), importing.files_at(folder), {})

@@ -19,13 +19,14 @@ _loading = threading.Lock()
 
 
 def _folder(name: str) -> Path:
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import constants, snapshot_download
 
     if Path(name).expanduser().is_dir():
         return Path(name).expanduser()
     try:
         return Path(snapshot_download(name, allow_patterns=FILES, local_files_only=True))
     except OSError:
+        constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86_400)  # its client overflows at 25 days
         return Path(snapshot_download(name, allow_patterns=FILES))
 
 
