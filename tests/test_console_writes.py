@@ -166,3 +166,14 @@ def test_a_person_restores_downloads_exports_and_deletes_their_file(company, pro
     assert [exported.read(name) for name in exported.namelist() if name.endswith("a.md")].count(b"one") == 2
     own.post(versions[1], data={"delete": ""})
     assert person.ok("GET", "/api/app-runtime/spaces")["results"] == []
+
+
+def test_deleting_warns_of_what_uses_it(company, console):
+    nodes = {"start": {"type": "start"}, "ask": {"type": "tool", "tool": "clock"}}
+    company.apply(
+        tools={"clock": {"type": "function", "function": "time"}},
+        agents={"bot": {"tools": ["clock"]}, "other": {"prompt": "Mind the clock."}},
+        workflows={"flow": {"nodes": nodes, "edges": ["start -> ask"]}},
+    )
+    page = console.get(page_of(company, "tool/clock", "delete")).text
+    assert [ref in page for ref in ("agent/bot", "workflow/flow", "agent/other")] == [True, True, False]
