@@ -158,10 +158,12 @@ class Capped(Paginator):
 def _naming(doomed: list[Any]) -> list[str]:
     """Only a row that links to one of them, or holds its key, is worth asking for its references."""
     found, model = [], type(doomed[0])
-    for kind in Definition.kinds().values() if getattr(model, "FROZEN", None) is not None else ():
+    if getattr(model, "FROZEN", None) is None:
+        return []
+    for kind in (kind for kind in Definition.kinds().values() if kind.FROZEN):
         ways = [f"{f.name}__in" for f in (*kind._meta.fields, *kind._meta.many_to_many) if f.related_model is model]
         linked = {pk for way in ways for pk in kind.objects.filter(**{way: doomed}).values_list("pk", flat=True)}
-        for row in permitted("view", kind.objects.all()) if kind.FROZEN else ():
+        for row in permitted("view", kind.objects.all()):
             if row not in doomed and (row.pk in linked or any(each.key in str(vars(row)) for each in doomed)):
                 with suppress(Failure):
                     found += [row.ref] if set(doomed) & set(row.references()) else []

@@ -4,10 +4,8 @@ import time
 from functools import cache
 from typing import Any
 
-from django.conf import settings
-from django.utils.crypto import salted_hmac
-
 from aide.core.access import current
+from aide.core.secrets import keys
 
 SECONDS = 120
 
@@ -17,23 +15,14 @@ def _key() -> Any:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
     from jwt import Key
 
-    seed = salted_hmac("aide.identity", "", settings.SECRET_KEY, algorithm="sha256").digest()
-    return Key.load(Ed25519PrivateKey.from_private_bytes(seed), "EdDSA")
+    return Key.load(Ed25519PrivateKey.from_private_bytes(keys("identity")[0]), "EdDSA")
 
 
 def public_keys() -> dict[str, Any]:
     from jwt.algorithms import OKPAlgorithm
 
-    return {
-        "keys": [
-            {
-                **OKPAlgorithm.to_jwk(_key().prepared.public_key(), as_dict=True),
-                "kid": "aide",
-                "alg": "EdDSA",
-                "use": "sig",
-            }
-        ]
-    }
+    public = OKPAlgorithm.to_jwk(_key().prepared.public_key(), as_dict=True)
+    return {"keys": [{**public, "kid": "aide", "alg": "EdDSA", "use": "sig"}]}
 
 
 def signed(audience: str) -> str:
